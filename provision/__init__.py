@@ -1,0 +1,1 @@
+"""NATS access from one policy file: compile it, prove it, deploy it."""

@@ -1,0 +1,49 @@
+"""Exact set algebra on NATS subjects, with no sampling and no solver."""
+
+from provision.subjects.index import PatternIndex, maximal
+from provision.subjects.pattern import (
+    Pattern,
+    Token,
+    count_instances,
+    covers,
+    instances,
+    is_literal,
+    is_reserved,
+    join,
+    meet,
+    parse,
+    show,
+    spell,
+    widen,
+)
+from provision.subjects.sets import EVERYTHING, NOTHING, SubjectSet, Term, TooComplex
+from provision.subjects.syntax import Malformed, check_pattern, check_subject, check_token
+from provision.subjects.transform import Transform
+
+__all__ = [
+    "EVERYTHING",
+    "NOTHING",
+    "Malformed",
+    "Pattern",
+    "PatternIndex",
+    "SubjectSet",
+    "Term",
+    "Token",
+    "TooComplex",
+    "Transform",
+    "check_pattern",
+    "check_subject",
+    "check_token",
+    "count_instances",
+    "covers",
+    "instances",
+    "is_literal",
+    "is_reserved",
+    "join",
+    "maximal",
+    "meet",
+    "parse",
+    "show",
+    "spell",
+    "widen",
+]

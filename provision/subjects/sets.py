@@ -1,0 +1,156 @@
+"""A set of subjects is a union of terms, and a term is one pattern minus others."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
+
+from provision.diagnostics import ProvisionError, listing
+from provision.subjects.index import PatternIndex
+from provision.subjects.pattern import Pattern, is_reserved, meet, parse, show
+from provision.subjects.witness import find_member
+
+# Taking away terms that have holes of their own is exponential at worst. Real policies need tens of steps.
+MOST_STEPS = 20_000
+
+
+class TooComplex(ProvisionError):
+    def __init__(self, pattern: Pattern) -> None:
+        super().__init__(
+            f"the patterns that overlap {show(pattern)} exclude parts of each other in too many ways to decide "
+            f"(over {MOST_STEPS:,} steps)\n  fix: give these channels distinct prefixes, or use `except` less"
+        )
+
+
+class Term(NamedTuple):
+    """Never empty, and every hole lies inside the pattern. `Term.of` keeps both true."""
+
+    pattern: Pattern
+    holes: tuple[Pattern, ...] = ()
+
+    @staticmethod
+    def of(pattern: Pattern, holes: Iterable[Pattern]) -> "Term | None":
+        inside = {part: None for hole in holes if (part := meet(pattern, hole))}
+        if inside and (pattern in inside or find_member(pattern, list(inside)) is None):
+            return None
+        return Term(pattern, tuple(inside))
+
+    def example(self) -> str:
+        return ".".join(find_member(self.pattern, self.holes) or ())
+
+    def renamed(self, names: Mapping[str, str]) -> "Term":
+        """With literal tokens exchanged. The names must be a permutation that keeps every set of values whole."""
+        pattern, *holes = (
+            tuple([names.get(token, token) if isinstance(token, str) else token for token in part])
+            for part in (self.pattern, *self.holes)
+        )
+        return Term(pattern, tuple(holes))
+
+    def __str__(self) -> str:
+        holes = listing(sorted(map(show, self.holes)))
+        return f"{show(self.pattern)} except {holes}" if holes else show(self.pattern)
+
+
+class SubjectSet:
+    """Immutable. `==` compares the terms as written; `<=` both ways compares the subjects."""
+
+    __slots__ = ("_hash", "_index", "terms")
+
+    def __init__(self, terms: Iterable[Term | None] = ()) -> None:
+        self.terms = tuple({term: None for term in terms if term})
+        self._index: PatternIndex[Term] | None = None
+        self._hash: int | None = None
+
+    @staticmethod
+    def of(*patterns: str | Pattern) -> "SubjectSet":
+        return SubjectSet([Term(parse(pattern) if isinstance(pattern, str) else pattern) for pattern in patterns])
+
+    @staticmethod
+    def union(sets: Iterable["SubjectSet"]) -> "SubjectSet":
+        return SubjectSet([term for one in sets for term in one.terms])
+
+    def overlapping(self, pattern: Pattern) -> list[Term]:
+        """The terms whose pattern overlaps this one, holes aside."""
+        if self._index is None:
+            self._index = PatternIndex([(term.pattern, term) for term in self.terms])
+        return self._index.overlapping(pattern)
+
+    def within(self, pattern: Pattern) -> "SubjectSet":
+        return SubjectSet(self._meets(Term(pattern)))
+
+    def _meets(self, term: Term) -> Iterator[Term | None]:
+        for other in self.overlapping(term.pattern):
+            yield Term.of(meet(term.pattern, other.pattern) or (), term.holes + other.holes)
+
+    def __or__(self, other: "SubjectSet") -> "SubjectSet":
+        return SubjectSet(self.terms + other.terms) if self.terms and other.terms else self or other
+
+    def __and__(self, other: "SubjectSet") -> "SubjectSet":
+        small, large = (self, other) if len(self.terms) <= len(other.terms) else (other, self)
+        return SubjectSet([part for term in small.terms for part in large._meets(term)])
+
+    def __sub__(self, other: "SubjectSet") -> "SubjectSet":
+        if not other.terms or not self.terms:
+            return self
+        return SubjectSet([part for term in self.terms for part in _subtract(term, other.overlapping(term.pattern))])
+
+    def __le__(self, other: "SubjectSet") -> bool:
+        return not any(_subtract(term, other.overlapping(term.pattern)) for term in self.terms)
+
+    def __contains__(self, subject: str) -> bool:
+        return any(self._meets(Term(parse(subject))))
+
+    def __bool__(self) -> bool:
+        return bool(self.terms)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, SubjectSet) and self.terms == other.terms
+
+    def __hash__(self) -> int:
+        if self._hash is None:
+            self._hash = hash(self.terms)
+        return self._hash
+
+    def example(self) -> str:
+        """A member of the set, which must not be empty."""
+        return self.terms[0].example()
+
+    def unreserved(self) -> "SubjectSet":
+        """Without the terms that name the broker's own subjects."""
+        return SubjectSet([term for term in self.terms if not is_reserved(term.pattern)])
+
+    def renamed(self, names: Mapping[str, str]) -> "SubjectSet":
+        return SubjectSet([term.renamed(names) for term in self.terms]) if names and self.terms else self
+
+    def __str__(self) -> str:
+        return "; ".join(map(str, self.terms)) or "nothing"
+
+    def __repr__(self) -> str:
+        return f"<SubjectSet {self}>"
+
+
+def _subtract(term: Term, others: list[Term]) -> list[Term]:
+    if not others:
+        return [term]
+    if term in others:
+        return []
+    rest = Term.of(term.pattern, [*term.holes, *(other.pattern for other in others if not other.holes)])
+    pieces, steps = [rest] if rest else [], 0
+    # Covering terms go first: they leave only their holes to be looked at.
+    for other in sorted((o for o in others if o.holes), key=lambda o: meet(term.pattern, o.pattern) != term.pattern):
+        kept: dict[Term | None, None] = {}
+        for piece in pieces:
+            if not meet(piece.pattern, other.pattern):
+                kept[piece] = None
+                continue
+            steps += 1 + len(other.holes) + len(piece.holes) * len(other.holes) // 16
+            if steps > MOST_STEPS:
+                raise TooComplex(term.pattern)
+            kept[Term.of(piece.pattern, (*piece.holes, other.pattern))] = None
+            for hole in other.holes:
+                if part := meet(piece.pattern, hole):
+                    kept[Term.of(part, piece.holes)] = None
+        pieces = [piece for piece in kept if piece]
+    return pieces
+
+
+NOTHING = SubjectSet()
+EVERYTHING = SubjectSet.of(">")
