@@ -1,0 +1,6 @@
+"""The Plan as files for Dapr and Kubernetes. Each function returns text and writes nothing."""
+
+from provision.manifests.dapr import PUBSUB, dapr_files, env_file, sidecar_variables
+from provision.manifests.target import Target
+
+__all__ = ["PUBSUB", "Target", "dapr_files", "env_file", "sidecar_variables"]
