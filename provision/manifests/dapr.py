@@ -18,17 +18,14 @@ VARIABLES = {
 }
 
 
-def with_sidecars(plan: Plan) -> list[tuple[Service, Sidecar]]:
-    return [(service, service.sidecar) for service in plan.services.values() if service.sidecar]
-
-
 def dapr_files(plan: Plan, target: Target) -> Iterator[tuple[str, str]]:
     """Each `dapr/SERVICE/` is a whole `--resources-path`. A service with no sidecar has none."""
     shared = component(target)
-    for service, sidecar in with_sidecars(plan):
-        yield f"dapr/{service.name}/component.yaml", shared
-        for name, text in own_resources(service.name, sidecar):
-            yield f"dapr/{service.name}/{name}", text
+    for service in plan.services.values():
+        if service.sidecar:
+            yield f"dapr/{service.name}/component.yaml", shared
+            for name, text in own_resources(service):
+                yield f"dapr/{service.name}/{name}", text
 
 
 def component(target: Target, namespace: str | None = None, scopes: Sequence[str] = ()) -> str:
@@ -44,9 +41,10 @@ def component(target: Target, namespace: str | None = None, scopes: Sequence[str
     )
 
 
-def own_resources(service: str, sidecar: Sidecar, namespace: str | None = None) -> Iterator[tuple[str, str]]:
+def own_resources(service: Service, namespace: str | None = None) -> Iterator[tuple[str, str]]:
     """File names and texts. Dapr ignores a Resiliency that follows another document, so it has a file to itself."""
-    common = {"service": service, "pubsub": PUBSUB, "namespace": namespace}
+    sidecar = service.sidecar or Sidecar()
+    common = {"service": service.name, "pubsub": PUBSUB, "namespace": namespace}
     if declared := [each for each in sidecar.subscriptions if each.route is not None]:
         yield "subscriptions.yaml", render("dapr/subscriptions.yaml", **common, subscriptions=declared)
     if sidecar.subscriptions or sidecar.runtime_topics:
