@@ -55,7 +55,7 @@ _QUOTING: dict[str, Callable[[object], str]] = {
     ".conf": _server_config,
     ".md": _markdown,
     ".env": _shell,
-    ".py": repr,
+    ".py": lambda value: repr(str(value)),
 }
 
 
