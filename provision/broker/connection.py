@@ -1,0 +1,75 @@
+"""Logging in to a broker."""
+
+import ssl
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import nats.errors
+from msgspec import Struct
+from nats.aio.client import Client
+
+from provision.credentials import Login
+from provision.diagnostics import ProvisionError, Unreachable
+
+
+class Endpoint(Struct, frozen=True):
+    servers: tuple[str, ...]
+    ca: str | None = None  # In PEM. With it, a server that offers no TLS is refused.
+
+
+class LoginRefused(Unreachable):
+    """The server answered, and turned the credentials down."""
+
+
+async def connect(
+    endpoint: Endpoint,
+    login: Login,
+    *,
+    on_error: Callable[[Exception], object] | None = None,
+    reconnect: bool = False,
+    **options: Any,
+) -> Client:
+    """A client of the first server that lets it in. `on_error` hears of denials; `options` are those of nats-py."""
+    failures: list[Exception] = []
+    client = Client()
+
+    async def note(error: Exception) -> None:
+        if not client.is_connected:
+            failures[:] = [error]
+        elif on_error:
+            on_error(error)
+
+    def answer(nonce: str) -> bytes:
+        # nats-py would go on in clear.
+        if (endpoint.ca or url.startswith("tls:")) and not client._server_info.get("tls_required"):
+            raise nats.errors.Error("it does not ask for TLS")
+        return login.answer(nonce)
+
+    first_attempt = {"allow_reconnect": False, "max_reconnect_attempts": 1, "reconnect_time_wait": 0}
+    settings: dict[str, Any] = {"connect_timeout": 10, "error_cb": note, "tls": _tls(endpoint.ca)}
+    settings |= options | first_attempt
+    reasons = {}
+    for url in endpoint.servers:
+        client = Client()
+        try:
+            await client.connect(url, user_jwt_cb=login.jwt.encode, signature_cb=answer, **settings)
+        except (OSError, TimeoutError, nats.errors.Error) as error:
+            cause = failures[0] if failures and isinstance(error, nats.errors.NoServersError) else error
+            reasons[url] = str(cause).removeprefix("nats: ") or "it does not answer"
+        else:
+            client.options.update(allow_reconnect=reconnect, max_reconnect_attempts=-1, reconnect_time_wait=0.1)
+            return client
+    said = "; ".join(f"{url}: {reason}" for url, reason in reasons.items()) or "no server is named"
+    if any(word in said.lower() for word in ("authorization", "authentication", "maximum account")):
+        raise LoginRefused(f"cannot log in to {said}\n  fix: check that the server runs this environment's config")
+    fix = "give the CA that signed its certificate" if "certificate" in said else "check the address, and that it runs"
+    raise Unreachable(f"cannot reach {said}\n  fix: {fix}")
+
+
+@cache
+def _tls(ca: str | None) -> ssl.SSLContext | None:
+    try:
+        return ssl.create_default_context(cadata=ca) if ca else None
+    except (ssl.SSLError, TypeError) as error:
+        raise ProvisionError("the CA is not a certificate\n  fix: give the text of a PEM file") from error

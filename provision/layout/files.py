@@ -1,0 +1,131 @@
+"""The files of an environment, each with all that its text depends on."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property, partial
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from provision.credentials import SYSTEM, AccountSpec, Issuer, Login, account_specs
+from provision.layout.folder import File, Folder
+from provision.layout.jetstream import Config, consumer_specs, stream_specs
+from provision.layout.server_config import LOOPBACK, SERVER_CONFIG, preloaded, server_config
+from provision.manifests import Target, dapr_files, env_file, sidecar_variables
+from provision.plan import Plan, Service
+
+# Raise this when the same inputs come to give other JWTs or variables, so that older folders are looked at again.
+_REVISION = 1
+_encode = msgspec.json.encode
+
+
+class Settings(Struct, frozen=True, kw_only=True):
+    target: Target = Target()
+    storage: int | None = None  # The limit of each account that has streams, in bytes over all replicas.
+    listen: str = LOOPBACK
+    data: str | None = None  # Where the server keeps its data. By default, `data` in the folder.
+    # Whether the server's config holds every account. Where accounts are pushed it must not, or a restart would
+    # put in force a change that was refused.
+    preload: bool = False
+
+
+class Files:
+    def __init__(self, folder: Folder, plan: Plan, issuer: Issuer, settings: Settings, now: int) -> None:
+        self.folder, self.plan, self.issuer, self.settings, self.now = folder, plan, issuer, settings, now
+        self._common = _encode((_REVISION, issuer.operator_key.public, issuer.signing_key.public))
+        self._tokens: dict[str, str] = {}
+        self._logins: dict[str, Login] = {}
+
+    def __iter__(self) -> Iterator[File]:
+        issuer, settings = self.issuer, self.settings
+        specs = account_specs(self.plan, settings.storage)
+        if not issuer.existing:
+            specs.append(AccountSpec(name=SYSTEM))
+        accounts = [File(_account_path(s.name), self._source(s.name, s), partial(self._account, s)) for s in specs]
+        yield from accounts
+        for service in self.plan.services.values():
+            yield from self._credentials(service)
+        yield from self._streams()
+        yield from (File.of(path, text) for path, text in dapr_files(self.plan, settings.target))
+        if not issuer.existing:
+            yield File.of("operator.jwt", self._operator)
+            loaded = specs if settings.preload else specs[-1:]
+            removed = issuer.ledger.removed if settings.preload else ()
+            sources = [file.source or b"" for file in accounts[-len(loaded) :]]
+            source = b"".join([*sources, _encode((self._operator, removed, str(self._data), settings.listen))])
+            yield File(SERVER_CONFIG, source, partial(self._server_config, loaded, removed))
+
+    def _source(self, account: str, *rest: object) -> bytes:
+        return self._common + _encode((self.issuer.ledger.of(account), rest))
+
+    @cached_property
+    def _operator(self) -> str:
+        return self.issuer.operator(self.plan.name, self.now, self.folder.read("operator.jwt"))
+
+    @cached_property
+    def _data(self) -> Path:
+        return Path(self.settings.data) if self.settings.data else self.folder.root.resolve() / "data"
+
+    @cached_property
+    def _preloaded(self) -> dict[str, str]:
+        return preloaded(self.folder.read(SERVER_CONFIG) or "")
+
+    def _account(self, spec: AccountSpec, old: str | None) -> str:
+        # A name that is used again must be dated after its suspension, which only the server's config still holds.
+        previous = old or self._preloaded.get(self.issuer.account_key(spec.name).public)
+        token = self._tokens[spec.name] = self.issuer.account(spec, self.now, previous)
+        return token
+
+    def _server_config(self, specs: list[AccountSpec], removed: tuple[str, ...], _: str | None) -> str:
+        for name in removed:  # The server's resolver would otherwise go on admitting it.
+            self._account(AccountSpec(name=name, suspended=True), None)
+        preload = [
+            (self.issuer.account_key(name).public, self._tokens.get(name) or self._unchanged_account(name))
+            for name in (*(spec.name for spec in specs), *removed)
+        ]
+        return server_config(self.issuer, self._operator, preload, self._data, self.settings.listen)
+
+    def _unchanged_account(self, name: str) -> str:
+        return self.folder.read(_account_path(name)) or ""
+
+    def _credentials(self, service: Service) -> Iterator[File]:
+        name, replicas = service.name, self.settings.target.replicas
+        path = f"creds/{name}.creds"
+
+        def login() -> Login:
+            if name not in self._logins:
+                previous = None
+                with suppress(ValueError):
+                    previous = Login.from_creds(self.folder.read(path) or "").jwt
+                self._logins[name] = self.issuer.user(name, self.now, previous)
+            return self._logins[name]
+
+        def variables(_: str | None) -> str:
+            return env_file(sidecar_variables(service, login().jwt, login().seed, replicas=replicas))
+
+        gateway = bool(service.sidecar and service.sidecar.runtime_topics)
+        source = None if self.issuer.lifetime else self._source(name, name, gateway, replicas)
+        yield File(path, source, lambda _: login().creds, secret=True)
+        yield File(f"creds/{name}.env", source, variables, secret=True)
+
+    def _streams(self) -> Iterator[File]:
+        """A stream outside its own account, such as a gateway's, is named after that account too."""
+        consumers: dict[tuple[str, str], list[Config]] = defaultdict(list)
+        for consumer in consumer_specs(self.plan):
+            consumers[consumer.account, consumer.stream].append(consumer.config)
+        for spec in stream_specs(self.plan, self.settings.target.replicas):
+            declared = spec.account == f"stream.{spec.name}"
+            content = {"account": spec.account, "config": spec.config, "consumers": consumers[spec.account, spec.name]}
+            source = _encode(content | ({"message": spec.notice} if spec.notice else {}))
+            path = f"streams/{spec.name if declared else f'{spec.account}.{spec.name}'}.json"
+            yield File(path, source, partial(_indented, source))
+
+
+def _account_path(name: str) -> str:
+    return f"accounts/{name}.jwt"
+
+
+def _indented(source: bytes, _: str | None) -> str:
+    return msgspec.json.format(source).decode() + "\n"
