@@ -8,6 +8,7 @@ DELIVER = "_DELIVER"  # Consumers push here.
 LANE = "_OUT"  # In a service's account: a publish is mapped to `_OUT._n.<subject>`, which picks its imports.
 CHECKPOINT = "_VIA"  # A second hop, where mappings take out the part of a lane that is not granted.
 SINK = "_SINK._"  # Nothing listens here.
+ASKED = "_ASK._"  # In a responder's account: requests arrive under this, clear of its own lanes.
 API = "_API"  # Dapr's JetStream API prefix.
 INBOX = "_INBOX.>"
 ANSWERS = "_R_.>"  # The server's one-time reply subjects for requests that crossed an account boundary.

@@ -4,6 +4,7 @@ from provision.subjects.index import PatternIndex, maximal
 from provision.subjects.pattern import (
     Pattern,
     Token,
+    admitted,
     count_instances,
     covers,
     instances,
@@ -31,6 +32,7 @@ __all__ = [
     "Token",
     "TooComplex",
     "Transform",
+    "admitted",
     "check_pattern",
     "check_subject",
     "check_token",

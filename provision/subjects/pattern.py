@@ -38,6 +38,11 @@ def widen(pattern: Pattern) -> Pattern:
     return tuple([token if isinstance(token, str) else "*" for token in pattern])
 
 
+def admitted(allowed: Pattern) -> Pattern:
+    """What a subscribe permission really lets through: the server takes a subscription's `>` for a last `*`."""
+    return (*allowed[:-1], ">") if allowed[-1] == "*" else allowed
+
+
 def count_instances(pattern: Pattern) -> int:
     return prod(len(token) for token in pattern if not isinstance(token, str))
 

@@ -14,10 +14,12 @@ MOST_STEPS = 20_000
 
 class TooComplex(ProvisionError):
     def __init__(self, pattern: Pattern) -> None:
-        super().__init__(
+        self.cause = (
             f"the patterns that overlap {show(pattern)} exclude parts of each other in too many ways to decide "
-            f"(over {MOST_STEPS:,} steps)\n  fix: give these channels distinct prefixes, or use `except` less"
+            f"(over {MOST_STEPS:,} steps)"
         )
+        self.fix = "give these channels distinct prefixes, or use `except` less"
+        super().__init__(f"{self.cause}\n  fix: {self.fix}")
 
 
 class Term(NamedTuple):
@@ -112,6 +114,11 @@ class SubjectSet:
     def example(self) -> str:
         """A member of the set, which must not be empty."""
         return self.terms[0].example()
+
+    def ordered(self) -> "SubjectSet":
+        """With its terms in a fixed order, so that a reordered policy gives an equal set."""
+        terms = [Term(term.pattern, tuple(sorted(term.holes, key=show))) if term.holes else term for term in self.terms]
+        return SubjectSet(sorted(terms, key=lambda term: [show(part) for part in (term.pattern, *term.holes)]))
 
     def unreserved(self) -> "SubjectSet":
         """Without the terms that name the broker's own subjects."""

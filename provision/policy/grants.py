@@ -1,0 +1,158 @@
+"""What each service is granted: the channels that name it, less the guards that judge it."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
+from typing import NamedTuple
+
+from provision.diagnostics import BadInput
+from provision.policy.instances import Instances
+from provision.policy.model import (
+    EVERYONE,
+    OWNER,
+    PARTS,
+    Action,
+    Channel,
+    Policy,
+    Rule,
+    Service,
+    Template,
+    fill,
+    placeholders,
+)
+from provision.subjects import NOTHING, SubjectSet
+
+
+class Grant(NamedTuple):
+    publish: SubjectSet
+    subscribe: SubjectSet
+    requests: SubjectSet
+    answers: SubjectSet
+
+
+class Offer(NamedTuple):
+    """What one name in one list of one channel gives a service, before any guard."""
+
+    channel: Channel
+    part: str
+    name: str
+    subjects: SubjectSet
+
+
+class RuleIndex:
+    def __init__(self, rules: Iterable[Rule]) -> None:
+        self._by_name: dict[str, list[Rule]] = {}
+        for rule in rules:
+            for name in rule.who if rule.never or rule.only else ():
+                self._by_name.setdefault(name, []).append(rule)
+
+    def judging(self, service: str, roles: Iterable[str]) -> list[Rule]:
+        """The `never` and `only` rules for a service, in order of name."""
+        held = {service, EVERYONE, *roles}
+        found = {rule.name: rule for name in held for rule in self._by_name.get(name, ())}
+        return [rule for _, rule in sorted(found.items()) if held.isdisjoint(rule.everyone_but)]
+
+
+def forbidden(rule: Rule, action: Action, values: Mapping[str, str], subjects: SubjectSet) -> SubjectSet:
+    """The part of `subjects` that the rule does not let a service with these values have."""
+    found = subjects & own_subjects(rule, rule.never.get(action, ()), values)
+    return found | (subjects - own_subjects(rule, rule.only[action], values)) if action in rule.only else found
+
+
+def own_subjects(rule: Rule, templates: tuple[Template, ...], values: Mapping[str, str]) -> SubjectSet:
+    for key in (key for template in templates for key in placeholders(template) if key not in values):
+        cause = f"{rule.kind} {rule.name!r} judges {values['service']}, which has no value for {{{key}}}"
+        raise BadInput(rule.place.fault(cause, f"add `{key}` to that service's `vars`, or leave it out of `who`"))
+    return SubjectSet.of(*(fill(template, values) or () for template in templates))
+
+
+class Grants:
+    def __init__(self, policy: Policy) -> None:
+        self.policy = policy
+        self.instances = Instances(service.values for service in policy.services.values())
+        self.rules = RuleIndex(policy.rules.values())
+        self._channel_subjects: dict[str, SubjectSet] = {}
+        self._granted: dict[str, Grant] = {}
+        self._listed: dict[str, list[tuple[Channel, str]]] = {}
+        for _, channel in sorted(policy.channels.items()):
+            for part, names in channel.parts.items():
+                for name in dict.fromkeys(names):
+                    self._listed.setdefault(name, []).append((channel, part))
+
+    def subjects_of(self, channel: Channel) -> SubjectSet:
+        """Every declared instance."""
+        if channel.name not in self._channel_subjects:
+            subjects = self.instances.subjects(channel.subjects) - self.instances.subjects(channel.excepted)
+            self._channel_subjects[channel.name] = subjects
+        return self._channel_subjects[channel.name]
+
+    @cached_property
+    def stored(self) -> dict[str, SubjectSet]:
+        """What each stream is declared to store."""
+        streams = sorted(self.policy.streams.items())
+        return {
+            n: self.instances.subjects(sorted(s.subjects)) - self.instances.subjects(s.excepted) for n, s in streams
+        }
+
+    @cached_property
+    def holders(self) -> dict[str, list[str]]:
+        """The services that hold each role."""
+        holders: dict[str, list[str]] = {role: [] for role in self.policy.roles}
+        for service in self.policy.services.values():
+            for role in service.roles:
+                holders[role].append(service.name)
+        return holders
+
+    def named(self, name: str) -> list[str]:
+        """The services that a role, a service's name or `everyone` stands for."""
+        return list(self.policy.services) if name == EVERYONE else self.holders.get(name, [name])
+
+    @cached_property
+    def callers(self) -> dict[str, tuple[str, ...]]:
+        """For each gateway, the services that it acts for."""
+        gateways = {name: service for name, service in self.policy.services.items() if service.acts_for}
+        callers = {}
+        for name, gateway in gateways.items():
+            for number, other in enumerate(gateway.acts_for):
+                if other in gateways and other not in self.policy.roles:
+                    cause = f"{other} is a gateway itself, and no gateway acts for one"
+                    raise BadInput((gateway.place / "acts_for" / number).fault(cause, "list its callers instead"))
+            named = {caller for other in gateway.acts_for for caller in self.named(other)}
+            callers[name] = tuple(sorted(named - gateways.keys()))
+        return {name: services for name, services in callers.items() if services}
+
+    def offers(self, service: Service) -> Iterator[Offer]:
+        for name in dict.fromkeys((*sorted(service.roles), service.name, EVERYONE)):
+            for channel, part in self._listed.get(name, ()):
+                yield Offer(channel, part, name, self.subjects_of(channel))
+        for channel, part in self._listed.get(OWNER, ()):
+            if own := [pattern for template in channel.subjects if (pattern := fill(template, service.values))]:
+                excepted = self.instances.subjects(fill(t, service.values) or t for t in channel.excepted)
+                yield Offer(channel, part, OWNER, SubjectSet.of(*own) - excepted)
+
+    def guards(self, service: Service) -> list[Rule]:
+        """A gateway is never trimmed: guards reach it through its callers."""
+        rules = () if service.name in self.callers else self.rules.judging(service.name, service.roles)
+        return [rule for rule in rules if rule.kind == "guard"]
+
+    def of(self, name: str) -> Grant:
+        if name not in self._granted:
+            grants = [self._own(self.policy.services[name]), *map(self.of, self.callers.get(name, ()))]
+            self._granted[name] = Grant(*(SubjectSet.union(sets).ordered() for sets in zip(*grants, strict=True)))
+        return self._granted[name]
+
+    def _own(self, service: Service) -> Grant:
+        offered: dict[str, list[SubjectSet]] = {part: [] for part in PARTS}
+        for offer in self.offers(service):
+            offered[offer.part].append(offer.subjects)
+        guards = self.guards(service)
+        kept = {}
+        for part, action in PARTS.items():
+            subjects = SubjectSet.union(offered[part]) if offered[part] else NOTHING
+            for guard in guards:
+                if action in guard.never:
+                    subjects -= own_subjects(guard, guard.never[action], service.values)
+                if action in guard.only:
+                    subjects &= own_subjects(guard, guard.only[action], service.values)
+            kept[part] = subjects
+        requests, answers = kept["requesters"], kept["responders"]
+        return Grant(kept["publishers"] | requests, kept["subscribers"] | answers, requests, answers)
