@@ -1,0 +1,116 @@
+"""From a policy to a Plan. Pure: no file, socket, clock or key, and a reordered policy gives the same Plan."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from provision.compiler.cohorts import group_services
+from provision.compiler.dapr import SidecarCompiler
+from provision.compiler.draft import Draft
+from provision.compiler.fences import Unenforceable
+from provision.compiler.links import MOST_LINKS, Links
+from provision.compiler.publishing import Outlet, route_publishes
+from provision.compiler.storage import Storage
+from provision.compiler.subscribing import Reading
+from provision.diagnostics import BadInput, Diagnostic
+from provision.plan import Account, Cohort, Member, Plan, Service, Sidecar, names
+from provision.policy import Grant, Grants, model
+from provision.subjects import Pattern, TooComplex
+
+
+def compile_plan(grants: Grants) -> Plan:
+    return _Compiler(grants).plan()
+
+
+class _Compiler:
+    def __init__(self, grants: Grants) -> None:
+        self.grants, self.policy = grants, grants.policy
+        self.storage = Storage(grants)
+        self.faults: list[Diagnostic] = list(self.storage.faults())
+        self.shared: dict[str, Account] = {}
+        self.drafts: dict[str, Draft] = {}
+        self.granted: dict[str, Grant] = {}
+        self.sidecars: dict[str, Sidecar] = {}
+
+    def plan(self) -> Plan:
+        self._stop_on_faults()
+        for stream in self.policy.streams.values():
+            try:
+                self.shared[names.stream_account(stream.name)] = self.storage.account(stream)
+            except Unenforceable as error:
+                self.faults.append(stream.place.fault(f"stream {stream.name!r} {error.cause}", error.fix))
+        groups = group_services(self.grants, self.storage)
+        outlets: dict[str, list[Outlet]] = {}
+        for service, *_ in groups:
+            with self._compiling(service):
+                self.drafts[service.name], self.granted[service.name] = (
+                    Draft(service.name),
+                    self.grants.of(service.name),
+                )
+                outlets[service.name] = route_publishes(
+                    self.drafts[service.name], self.granted[service.name], self.storage
+                )
+        links = Links(outlets, self.drafts, self.granted)
+        for name in outlets:
+            if links.count <= MOST_LINKS:
+                with self._compiling(self.policy.services[name]):
+                    self._add_reading(self.policy.services[name], links)
+        self._stop_on_faults()
+        cohorts = []
+        for group in groups:
+            with self._compiling(group[0]):
+                links.check_no_cycle(group[0].name)
+                cohorts.append(self._cohort(group))
+        self._stop_on_faults()
+        return Plan(self.policy.name, tuple(account for _, account in sorted(self.shared.items())), tuple(cohorts))
+
+    def _add_reading(self, service: model.Service, links: Links) -> None:
+        draft, grant = self.drafts[service.name], self.granted[service.name]
+        reading = Reading(grant.subscribe, self.storage)
+        if service.dapr:
+            compiler = SidecarCompiler(self.policy, service, draft, grant, reading)
+            self.sidecars[service.name] = compiler.compile(service.dapr, self.shared)
+        never = (template for guard in self.grants.guards(service) for template in guard.never.get("subscribe", ()))
+        barred: list[Pattern] = [model.fill(template, service.values) or () for template in never]
+        reading.add_to(draft, links.connect(service.name, reading.allow), barred)
+        if grant.publish or draft.consumers:
+            draft.subscribe.allow.append(names.INBOX)
+
+    def _cohort(self, group: list[model.Service]) -> Cohort:
+        name, keys = group[0].name, sorted(group[0].values)
+        draft, grant = self.drafts[name], self.granted[name]
+        service = Service(
+            name=name,
+            account=name,
+            publish=draft.publish.finish(),
+            subscribe=draft.subscribe.finish(),
+            may_publish=grant.publish,
+            may_subscribe=grant.subscribe,
+            may_request=grant.requests,
+            may_answer=grant.answers,
+            roles=frozenset(group[0].roles),
+            values=tuple((key, group[0].values[key]) for key in keys),
+            sidecar=self.sidecars.get(name),
+            callers=self.grants.callers.get(name, ()),
+        )
+        consumers = tuple(sorted(draft.consumers, key=lambda consumer: (consumer.stream, consumer.name)))
+        twins = {twin.name: tuple([twin.values[key] for key in keys]) for twin in group[1:]}
+        return Cohort(Member(service, (draft.account(), *draft.helpers), consumers), twins)
+
+    @contextmanager
+    def _compiling(self, service: model.Service) -> Iterator[None]:
+        """Keeps one service's fault for the end, so that a run reports those of all."""
+        try:
+            yield
+        except BadInput as error:
+            self.faults += error.diagnostics
+        except TooComplex as error:
+            self.faults.append(Diagnostic(service.place.key_span, f"for {service.name}, {error.cause}", error.fix))
+            self._stop_on_faults()
+        except Unenforceable as error:
+            offers = (offer for offer in self.grants.offers(service) if offer.subjects.within(error.pattern))
+            at = next(((offer.channel.place / "subjects").span for offer in offers), service.place.key_span)
+            self.faults.append(Diagnostic(at, f"{service.name} {error.cause}", error.fix))
+
+    def _stop_on_faults(self) -> None:
+        if self.faults:
+            raise BadInput(*self.faults)

@@ -1,0 +1,86 @@
+"""Groups the services that are the same but for their own values.
+
+Exchanging two tokens changes nothing in a policy that names neither, provided that each set of declared values has
+both or neither. So what holds for one service of a group holds, renamed, for each of the others.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+from provision.compiler.directory import notice
+from provision.compiler.storage import Storage
+from provision.plan import names
+from provision.policy import Grants, Policy
+from provision.policy.model import OWNER, Dapr, Service, Template, placeholders
+
+# A value that is also a word of the layout, or the filler in an example subject, cannot be renamed freely.
+_LAYOUT_WORDS = {
+    *re.findall(r"\w+", notice("", "")),
+    *re.findall(r"\w+", "JS API ACK SYS CONSUMER INFO STREAM NAMES DIRECT GET stream directory x x1 x2 x3"),
+    names.NOTICE,
+}
+
+
+def group_services(grants: Grants, storage: Storage) -> list[list[Service]]:
+    policy = grants.policy
+    named = _named_services(grants, storage)
+    literals = {value for name in named for value in policy.services[name].values.values()}
+    literals |= _LAYOUT_WORDS | policy.streams.keys()
+    sets: dict[frozenset[str], None] = {}
+    for template in set(_shared_templates(policy)):
+        for token in (token for pattern in grants.instances.patterns(template) for token in pattern):
+            if isinstance(token, str):
+                literals.add(token)
+            else:
+                sets[token] = None
+    for dapr in {service.dapr for service in policy.services.values() if service.dapr}:
+        literals.update(token for each in dapr.subscriptions for token in (*each.topic, *(each.dead_letter or ())))
+    kinds: dict[str, object] = {}
+    for number, values in enumerate(sets):
+        kinds.update((value, (kinds.get(value), number)) for value in values)
+    kinds.update((literal, literal) for literal in literals)
+
+    groups: dict[object, list[Service]] = {}
+    alike: dict[Dapr | None, object] = {None: None}
+    for name in sorted(policy.services):
+        service = policy.services[name]
+        if service.dapr and service.dapr not in alike:
+            alike[service.dapr] = frozenset(Counter(service.dapr.subscriptions).items())
+        keys = sorted(service.values)
+        own = [service.values[key] for key in keys]
+        shape = tuple([(kinds.get(value), own.index(value)) for value in own])
+        groups.setdefault((frozenset(service.roles), alike[service.dapr], *keys, shape), []).append(service)
+    return list(groups.values())
+
+
+def _shared_templates(policy: Policy) -> Iterator[Template]:
+    """A `{name}` that only ever means a service's own value names no token, and is left out."""
+    for channel in policy.channels.values():
+        yield from (*channel.subjects, *channel.excepted)
+    for stream in policy.streams.values():
+        yield from (*stream.subjects, *stream.excepted)
+    for rule in policy.rules.values():
+        yield from (*rule.single_writer, *(template for part in rule.no_flow or () for template in part))
+        for template in (t for each in (*rule.never.values(), *rule.only.values()) for t in each):
+            yield tuple(token for token in template if not placeholders((token,)))
+
+
+def _named_services(grants: Grants, storage: Storage) -> set[str]:
+    """Those that the policy singles out, and those that other services' accounts will refer to."""
+    policy = grants.policy
+    named = {name for rule in policy.rules.values() for name in (*rule.who, *rule.everyone_but)}
+    named.update(name for gateway, callers in grants.callers.items() for name in (gateway, *callers))
+    named.update(name for name, service in policy.services.items() if service.dapr and service.dapr.runtime_topics)
+    linked: set[str] = set()
+    owner_keys: set[tuple[str, ...]] = set()
+    for channel in policy.channels.values():
+        named.update(name for members in channel.parts.values() for name in members)
+        if not grants.instances.subjects(channel.subjects) <= storage.everything:
+            members = {name for part in ("publishers", "requesters", "responders") for name in channel.parts[part]}
+            linked |= members - {OWNER}
+            owner_keys.update(map(placeholders, channel.subjects) if OWNER in members else ())
+    named.update(service for name in linked for service in grants.named(name))
+    for keys in map(set, owner_keys):
+        named.update(name for name, service in policy.services.items() if service.values.keys() >= keys)
+    return named & policy.services.keys()
