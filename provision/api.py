@@ -1,0 +1,49 @@
+"""The Python API: the answers of the commands, as records."""
+
+import os
+from functools import cached_property
+
+from provision.analysis import Access, Causes, Holder, Proof, Questions, Verdict
+from provision.analysis.check import CheckResult, prove_policy
+from provision.compiler import compile_plan
+from provision.diagnostics import Refused
+from provision.policy import Action, Grants, Policy, read_policy
+
+
+class CompiledPolicy:
+    """A valid policy and its Plan. Its rules may still fail: `check` says."""
+
+    def __init__(self, policy: Policy) -> None:
+        self.policy = policy
+        self.grants = Grants(policy)
+        self.plan = compile_plan(self.grants)
+        self.access = Access(self.plan)
+        self.causes = Causes(self.access, self.grants)
+        self.questions = Questions(self.causes)
+
+    def can(self, service: str, action: Action, subject: str) -> Verdict:
+        """Whether the service may publish or subscribe to the subject, and the lines that decide it."""
+        return self.questions.can(service, action, subject)
+
+    def who(self, action: Action, pattern: str) -> list[Holder]:
+        """The services that may use any part of the pattern."""
+        return self.questions.who(action, pattern)
+
+    @cached_property
+    def proofs(self) -> tuple[Proof, ...]:
+        return prove_policy(self.policy, self.causes)
+
+    def check(self) -> CheckResult:
+        """Proves every guard and invariant, and runs the policy's tests."""
+        return CheckResult(policy=self.policy.name, ok=all(proof.holds for proof in self.proofs), proofs=self.proofs)
+
+    def require_passing(self) -> "CompiledPolicy":
+        """Raises `Refused`, with each failure, unless `check` passes."""
+        if failures := [str(failure) for proof in self.proofs for failure in proof.failures]:
+            raise Refused("\n".join([*failures, f"policy {self.policy.name!r} fails `check`; nothing was changed"]))
+        return self
+
+
+def load(path: str | os.PathLike[str]) -> CompiledPolicy:
+    """Reads and compiles a policy. Raises `BadInput` with every fault that it finds."""
+    return CompiledPolicy(read_policy(os.fspath(path)))
