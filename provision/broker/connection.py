@@ -12,6 +12,8 @@ from nats.aio.client import Client
 from provision.credentials import Login
 from provision.diagnostics import ProvisionError, Unreachable
 
+_FIXES = {"certificate": "give the CA that signed its certificate", "secure connection": "turn on TLS in the server"}
+
 
 class Endpoint(Struct, frozen=True):
     servers: tuple[str, ...]
@@ -40,12 +42,6 @@ async def connect(
         elif on_error:
             on_error(error)
 
-    def answer(nonce: str) -> bytes:
-        # nats-py would go on in clear.
-        if (endpoint.ca or url.startswith("tls:")) and not client._server_info.get("tls_required"):
-            raise nats.errors.Error("it does not ask for TLS")
-        return login.answer(nonce)
-
     first_attempt = {"allow_reconnect": False, "max_reconnect_attempts": 1, "reconnect_time_wait": 0}
     settings: dict[str, Any] = {"connect_timeout": 10, "error_cb": note, "tls": _tls(endpoint.ca)}
     settings |= options | first_attempt
@@ -53,7 +49,7 @@ async def connect(
     for url in endpoint.servers:
         client = Client()
         try:
-            await client.connect(url, user_jwt_cb=login.jwt.encode, signature_cb=answer, **settings)
+            await client.connect(url, user_jwt_cb=login.jwt.encode, signature_cb=login.answer, **settings)
         except (OSError, TimeoutError, nats.errors.Error) as error:
             cause = failures[0] if failures and isinstance(error, nats.errors.NoServersError) else error
             reasons[url] = str(cause).removeprefix("nats: ") or "it does not answer"
@@ -63,7 +59,7 @@ async def connect(
     said = "; ".join(f"{url}: {reason}" for url, reason in reasons.items()) or "no server is named"
     if any(word in said.lower() for word in ("authorization", "authentication", "maximum account")):
         raise LoginRefused(f"cannot log in to {said}\n  fix: check that the server runs this environment's config")
-    fix = "give the CA that signed its certificate" if "certificate" in said else "check the address, and that it runs"
+    fix = next((fix for word, fix in _FIXES.items() if word in said), "check the address, and that it runs")
     raise Unreachable(f"cannot reach {said}\n  fix: {fix}")
 
 

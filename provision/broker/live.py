@@ -1,5 +1,6 @@
 """Reads what every node holds of our accounts. Nothing here changes anything."""
 
+from collections.abc import Container
 from contextlib import suppress
 from functools import cached_property
 from itertools import count
@@ -99,8 +100,11 @@ def filters_of(config: Config) -> list[str]:
     return sorted(config.get("filter_subjects") or [config.get("filter_subject") or ">"])
 
 
-async def read(cluster: Cluster, desired: Desired) -> Live:
-    """An account is ours if its key is the one that our seed gives for its name."""
+async def read(cluster: Cluster, desired: Desired, suspects: Container[str] | None = None) -> Live:
+    """An account is ours if its key is the one that our seed gives for its name.
+
+    To ask how an account is running costs a node a check of every token in it. `suspects` limits that to some.
+    """
     live = Live()
     names = {cluster.issuer.account_key(spec.name).public: spec.name for spec in desired.accounts}
 
@@ -114,7 +118,7 @@ async def read(cluster: Cluster, desired: Desired) -> Live:
     await each(list(names) if alone else await cluster.account_keys(), look_up)
     for node in cluster.nodes:
         await _read_streams(cluster, node, names, live, alone)
-        await _read_faults(cluster, node, names, live)
+        await _read_faults(cluster, node, {k: n for k, n in names.items() if suspects is None or n in suspects}, live)
     return live
 
 
@@ -151,7 +155,8 @@ async def _read_faults(cluster: Cluster, node: Node, names: dict[str, str], live
         account = live.accounts[names[key]]
         running = (await cluster.monitor(node, "ACCOUNTZ", account=key))["account_detail"]
         nats = account.claims["nats"]
-        working = sum(not entry.get("invalid") and entry["account"] in names for entry in running.get("imports", ()))
+        exporters = {entry["account"] for entry in nats.get("imports", ())}
+        working = sum(not one.get("invalid") and one["account"] in exporters for one in running.get("imports", ()))
         if running.get("jwt") not in account.tokens:
             account.fault = f"{node.name} runs it on a JWT other than the stored one"
         elif not nats.get("mappings", {}).keys() <= running.get("mappings", {}).keys():

@@ -73,7 +73,9 @@ async def apply(
             await vetting.before()
             await _Round(cluster, found, vetting, progress).run()
             notes += vetting.notes
-            found = await survey(cluster, desired)
+            pushed = {spec.name for spec in found.accounts}
+            importers = {spec.name for spec in desired.accounts if any(one.account in pushed for one in spec.imports)}
+            found = await survey(cluster, desired, pushed | importers)
         if found.differences:
             left = "\n  ".join(map(str, found.differences[:10]))
             raise Unreachable(f"the broker still differs from the policy:\n  {left}\n  fix: read the servers' logs")

@@ -2,7 +2,7 @@
 
 import hashlib
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from typing import Any, Literal
 
 import msgspec
@@ -60,9 +60,9 @@ class Survey(Struct):
         return bool(whats)
 
 
-async def survey(cluster: Cluster, desired: Desired) -> Survey:
+async def survey(cluster: Cluster, desired: Desired, suspects: Container[str] | None = None) -> Survey:
     """Also brings the ledger of the cluster's issuer up to date."""
-    found = Survey(desired, await read(cluster, desired))
+    found = Survey(desired, await read(cluster, desired, suspects))
     if desired.part != "stream":
         cluster.issuer = cluster.issuer.using(_caught_up(cluster, found))
     _compare_accounts(cluster, found)
