@@ -3,7 +3,9 @@
 import errno
 import fcntl
 import os
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from hashlib import blake2b
 from pathlib import Path
@@ -115,7 +117,7 @@ class Folder:
         return create()
 
     def sync(self, files: Sequence[File]) -> Written:
-        """Makes these the only files of ours, in this order, so that one may read those before it."""
+        """Makes these the only files of ours. Those at the root are made last, and may read the others."""
         known, result = self._index(), Written()
         if new := [file for file in files if file.path not in known]:
             adopted = self._adopt(new)
@@ -123,18 +125,15 @@ class Folder:
             self._save(known | dict.fromkeys([file.path for file in new], _Entry()))
             known |= dict.fromkeys(adopted, _Entry())
         entries = dict(known)
+        groups: dict[str, list[File]] = defaultdict(list)
         for file in files:
-            digest = blake2b(file.source, digest_size=12).hexdigest() if file.source else "-"
-            status = self._status(file.path) if file.path in known else None
-            exposed = status and file.secret and status.st_mode & 0o077
-            if status and file.source and not exposed and known[file.path] == _entry(digest, status):
-                continue
-            old = self.read(file.path) if status else None
-            if (text := file.make(old)) != old or exposed or not status:
-                entries[file.path] = _entry(digest, self.write(file.path, text, secret=file.secret))
-                result.written.append(file.path)
-            elif known[file.path].digest != digest:
-                entries[file.path] = _entry(digest, status)
+            groups[file.path[: file.path.find("/") + 1]].append(file)
+        at_root = groups.pop("", [])
+        # Signing and writing both release the interpreter's lock.
+        with ThreadPoolExecutor(2) as pool:
+            for written in pool.map(lambda group: self._refresh(group, entries), groups.values()):
+                result.written += written
+        result.written += self._refresh(at_root, entries)
         result.unchanged = len(files) - len(result.written)
         for path in sorted(known.keys() - {file.path for file in files}):
             self._remove(path)
@@ -143,6 +142,22 @@ class Folder:
         if entries != known:
             self._save(entries)
         return result
+
+    def _refresh(self, files: Sequence[File], entries: dict[str, _Entry]) -> list[str]:
+        written = []
+        for file in files:
+            digest = blake2b(file.source, digest_size=12).hexdigest() if file.source else "-"
+            status = self._status(file.path) if file.path in entries else None
+            exposed = status and file.secret and status.st_mode & 0o077
+            if status and file.source and not exposed and entries[file.path] == _entry(digest, status):
+                continue
+            old = self.read(file.path) if status else None
+            if (text := file.make(old)) != old or exposed or not status:
+                entries[file.path] = _entry(digest, self.write(file.path, text, secret=file.secret))
+                written.append(file.path)
+            elif entries[file.path].digest != digest:
+                entries[file.path] = _entry(digest, status)
+        return written
 
     def _adopt(self, files: Sequence[File]) -> list[str]:
         """Those that are there already. Each must be just what we would write."""
@@ -177,7 +192,7 @@ class Folder:
         raise BadInput(Diagnostic(Span(str(self.root / INDEX)), cause, "upgrade nats-provision, or delete the list"))
 
     def _save(self, entries: dict[str, _Entry]) -> None:
-        self.write(INDEX, msgspec.json.encode(_Index(files=entries)).decode())
+        self.write(INDEX, msgspec.json.encode(_Index(files=entries), order="deterministic").decode())
 
 
 def _entry(digest: str, status: os.stat_result) -> _Entry:
