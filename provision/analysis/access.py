@@ -79,10 +79,14 @@ class Access:
             self._standings[key] = {}
             for each, reach in zip(ACTIONS, self.routes.reach(model), strict=True):
                 may = granted(model, each)
-                beyond = [r._replace(subjects=extra) for r in reach if (extra := r.subjects.unreserved() - may)]
+                beyond = [r._replace(subjects=extra) for r in reach if (extra := self.counted(r, each) - may)]
                 subjects = SubjectSet.union([may, *(r.subjects for r in beyond)]) if beyond else may
                 self._standings[key][each] = Standing(reach, beyond, subjects)
         return self._standings[key][action]
+
+    def counted(self, reach: Reach, action: Action) -> SubjectSet:
+        """The part of a reach that counts as access."""
+        return reach.subjects.unreserved()
 
     def of_cohort(self, cohort: Cohort, action: Action) -> SubjectSet:
         """What the first member can do, by itself or through a gateway."""

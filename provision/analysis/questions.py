@@ -56,4 +56,4 @@ class Questions:
         pattern, grants = parse(text), self.causes.grants
         if pattern[-1] == "*" and grants and grants.policy.subtree_star:
             pattern = (*pattern[:-1], ">")
-        return NOTHING if is_reserved(pattern) else SubjectSet.of(pattern)
+        return NOTHING if grants and is_reserved(pattern) else SubjectSet.of(pattern)

@@ -92,6 +92,11 @@ class Account(Struct, frozen=True, kw_only=True):
     imports: tuple[Import, ...] = ()
     mappings: tuple[Mapping, ...] = ()
     streams: tuple[Stream, ...] = ()
+    unlisted_streams: bool = False  # In someone else's set-up: it may have any stream besides `streams`.
+
+    @property
+    def has_jetstream(self) -> bool:
+        return self.unlisted_streams or bool(self.streams)
 
 
 class Subscription(Struct, frozen=True, kw_only=True):
@@ -107,6 +112,7 @@ class Sidecar(Struct, frozen=True, kw_only=True):
     runtime_topics: bool = False
     retries: int = 0
     retry_delay: float = 0
+    runtime_timing: tuple[float, int] | None = None  # `ack_wait` and `max_ack_pending` of the consumers that it makes.
 
 
 class Service(Struct, frozen=True, kw_only=True):

@@ -15,8 +15,9 @@ _NULLS = frozenset({"", "~", "null", "Null", "NULL"})
 class Document:
     """Scalars stay text, so `no` and `1e3` are not turned into something else. Only an empty value is None."""
 
-    def __init__(self, name: str, content: bytes) -> None:
-        self.name = name
+    def __init__(self, name: str, content: bytes, *, several: bool = False) -> None:
+        """With `several`, `data` is the list of the file's documents."""
+        self.name, self._several = name, several
         self.faults: list[Diagnostic] = []
         self._marks: dict[int, list[Any]] = {}  # By container: the start of each item, or of each key and value.
         self._key_numbers: dict[int, dict[str, int]] = {}
@@ -83,7 +84,10 @@ class Document:
             elif kind is yaml.AliasEvent:
                 items.append(self._aliased_value(event, anchors, len(stack)))
                 marks.append(event.start_mark)
-        return self._only_document(items, marks)
+        if not self._several:
+            return self._only_document(items, marks)
+        self._marks[id(items)] = marks
+        return items
 
     def _empty(self, event: Any) -> str | None:
         if (event.style == ">" and not event.value) or event.tag:

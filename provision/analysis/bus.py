@@ -1,0 +1,110 @@
+"""One account of a Plan, indexed for following messages into it and out of it."""
+
+from collections.abc import Iterable
+from functools import cached_property
+from typing import NamedTuple
+
+from provision.diagnostics import Span
+from provision.plan import Account, Consumer, Import, Permission, Service, Stream
+from provision.subjects import EVERYTHING, Pattern, PatternIndex, SubjectSet, Transform, admitted, covers, parse
+
+
+class Link(NamedTuple):
+    importer: str
+    claim: Import
+
+    @property
+    def places(self) -> tuple[Span, ...]:
+        return (self.claim.at,) if self.claim.at else ()
+
+    @property
+    def renaming(self) -> Transform:
+        """In the direction in which messages travel."""
+        claim = self.claim
+        return Transform.of(
+            *((claim.local, claim.subject) if claim.kind == "service" else (claim.subject, claim.local))
+        )
+
+
+def permitted(permission: Permission, *, subscribing: bool = False) -> SubjectSet:
+    allow, denied = [parse(pattern) for pattern in permission.allow or (">",)], SubjectSet.of(*permission.deny)
+    if subscribing:
+        # A deny that covers an entry also refuses the subscription that would have widened it.
+        allow = [p if p[-1] != "*" or _is_covered(p, denied) else admitted(p) for p in allow]
+    return SubjectSet.of(*allow) - denied
+
+
+def _is_covered(pattern: Pattern, subjects: SubjectSet) -> bool:
+    return any(covers(term.pattern, pattern) for term in subjects.overlapping(pattern))
+
+
+def matching(index: PatternIndex[Link], subjects: SubjectSet) -> Iterable[Link]:
+    return {link: None for term in subjects.terms for link in index.overlapping(term.pattern)}
+
+
+class Bus:
+    """One account's subject space, with the ways into it and out of it."""
+
+    def __init__(self, account: Account) -> None:
+        self.account = account
+        self.stored = {stream.name: stream for stream in account.streams}
+        self.users: list[Service] = []
+        self.consumers: list[Consumer] = []
+        self.imported_by: list[Link] = []
+        self._mappings = [Transform.of(mapping.source, mapping.target) for mapping in account.mappings]
+        self._by_source = PatternIndex((mapping.source, mapping) for mapping in self._mappings)
+        self._by_target = PatternIndex((mapping.target, mapping) for mapping in self._mappings)
+        self._mapped = SubjectSet.of(*(mapping.source for mapping in self._mappings))
+        own = [Link(account.name, claim) for claim in account.imports]
+        self.services = PatternIndex((parse(k.claim.local), k) for k in own if k.claim.kind == "service")
+        self.streams = PatternIndex((k.renaming.target, k) for k in own if k.claim.kind == "stream")
+
+    def mapped(self, subjects: SubjectSet) -> SubjectSet:
+        """The names that subjects get as they enter. Of overlapping mappings, each may be the one."""
+        near = {mapping: None for term in subjects.terms for mapping in self._by_source.overlapping(term.pattern)}
+        return SubjectSet.union([subjects - self._mapped, *(m.image(subjects) for m in near)]) if near else subjects
+
+    def unmapped(self, subjects: SubjectSet) -> SubjectSet:
+        """The subjects that get these names as they enter."""
+        near = {mapping: None for term in subjects.terms for mapping in self._by_target.overlapping(term.pattern)}
+        return SubjectSet.union([subjects - self._mapped, *(mapping.preimage(subjects) for mapping in near)])
+
+    @cached_property
+    def anything(self) -> SubjectSet:
+        return self.mapped(EVERYTHING)
+
+    @cached_property
+    def published(self) -> SubjectSet:
+        """What its users can put on it. In someone else's set-up, users that we do not know of may exist."""
+        if self.account.role == "foreign":
+            return EVERYTHING
+        return SubjectSet.union(permitted(user.publish) for user in self.users) & self.anything
+
+    @cached_property
+    def readers(self) -> PatternIndex[Link]:
+        return PatternIndex((parse(k.claim.subject), k) for k in self.imported_by if k.claim.kind == "stream")
+
+    @cached_property
+    def requesters(self) -> PatternIndex[Link]:
+        return PatternIndex((k.renaming.target, k) for k in self.imported_by if k.claim.kind == "service")
+
+    @cached_property
+    def pushers(self) -> PatternIndex[Consumer]:
+        return PatternIndex((parse(consumer.deliver), consumer) for consumer in self.consumers)
+
+    @cached_property
+    def filters(self) -> dict[tuple[str, str], tuple[str, ...]]:
+        """By stream and consumer."""
+        return {(consumer.stream, consumer.name): consumer.filters for consumer in self.consumers}
+
+    @cached_property
+    def republishers(self) -> list[Stream]:
+        return [stream for stream in self.account.streams if stream.republish]
+
+    @cached_property
+    def _listeners(self) -> PatternIndex[str]:
+        return PatternIndex((parse(each), stream.name) for stream in self.account.streams for each in stream.listens)
+
+    def listening(self, subjects: SubjectSet) -> list[Stream]:
+        near = (name for term in subjects.terms for name in self._listeners.overlapping(term.pattern))
+        return [self.stored[name] for name in dict.fromkeys(near)] if self.stored else []
