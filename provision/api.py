@@ -33,9 +33,10 @@ class CompiledPolicy:
     def proofs(self) -> tuple[Proof, ...]:
         return prove_policy(self.policy, self.causes)
 
-    def check(self) -> CheckResult:
+    def check(self, *, strict: bool = False) -> CheckResult:
         """Proves every guard and invariant, and runs the policy's tests."""
-        return CheckResult(policy=self.policy.name, ok=all(proof.holds for proof in self.proofs), proofs=self.proofs)
+        ok = all(proof.holds for proof in self.proofs)
+        return CheckResult(policy=self.policy.name, ok=ok, proofs=self.proofs, strict=strict)
 
     def require_passing(self) -> "CompiledPolicy":
         """Raises `Refused`, with each failure, unless `check` passes."""

@@ -14,12 +14,14 @@ from provision.policy import Policy
 
 
 class CheckResult(Struct, frozen=True, kw_only=True):
-    """True when every proof holds. Warnings do not count against that."""
+    """True when every proof holds. Warnings count against that only if it is `strict`, and notes never."""
 
     policy: str
     ok: bool
     proofs: tuple[Proof, ...]
     warnings: tuple[Finding, ...] = ()
+    notes: tuple[Finding, ...] = ()
+    strict: bool = False
 
     @property
     def failures(self) -> list[Finding]:
