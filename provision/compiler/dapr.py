@@ -52,6 +52,7 @@ class SidecarCompiler:
             runtime_topics=dapr.runtime_topics,
             retries=retry_count,
             retry_delay=retries.RETRY_DELAY,
+            runtime_timing=retries.consumer_timing(retry_count) if dapr.runtime_topics else None,
         )
 
     def _check_stored(self) -> None:
@@ -69,7 +70,7 @@ class SidecarCompiler:
         if len(stated) > 1:
             cause = f"Dapr has one retry policy for an application, and this one states {sorted(stated)}"
             self._fault(max(stated.values()), "retries", cause, "give its subscriptions the same `retries`")
-        return max(stated, default=retries.DEFAULT_RETRIES)
+        return max(stated, default=retries.default_retries(dapr))
 
     def _subscription(self, number: int, declared: model.Subscription, topic: Pattern, tries: int) -> Subscription:
         name, alias = self.service.name, _digest(".".join(declared.topic), 10)
@@ -79,7 +80,9 @@ class SidecarCompiler:
             fix = "remove it, or name this service among a channel's `subscribers`, and see that no guard takes it away"
             self._fault(number, "topic", cause, fix)
         filters = self.reading.filters(topic)
-        timing = retries.consumer_timing(declared.handler_time, tries, max(1, len(filters)))
+        timing = retries.consumer_timing(
+            tries, declared.handler_time, consumers=max(1, len(filters)), dead_letter=bool(declared.dead_letter)
+        )
         consumer = names.consumer_name(name, alias)
         for stream, patterns in sorted(filters.items()):
             account = names.stream_account(stream)

@@ -15,6 +15,8 @@ VARIABLES = {
     "durableName": "NATS_DURABLE",
     "queueGroupName": "NATS_QUEUE_GROUP",
     "replicas": "NATS_REPLICAS",
+    "backOff": "NATS_ACK_WAIT",  # The server takes the first back-off for a consumer's `ack_wait`.
+    "maxAckPending": "NATS_MAX_ACK_PENDING",
 }
 
 
@@ -55,11 +57,13 @@ def own_resources(service: Service, namespace: str | None = None) -> Iterator[tu
 def sidecar_variables(service: Service, jwt: str, seed: str, *, replicas: int = 1) -> dict[str, str]:
     """The sidecar's environment, which is secret. On a cluster, pass the target's `replicas`."""
     values = {"jwt": jwt, "seedKey": seed}
-    if service.sidecar and service.sidecar.runtime_topics:
+    if service.sidecar and service.sidecar.runtime_timing:
+        ack_wait, pending = service.sidecar.runtime_timing
         # Dapr makes these consumers itself, and never again: with one replica, each would die with its node.
         values |= {"streamName": names.RELAY_STREAM, "replicas": str(replicas)}
+        values |= {"backOff": _duration(ack_wait), "maxAckPending": str(pending)}
     else:
-        values |= {"durableName": names.DAPR_DURABLE, "queueGroupName": names.DAPR_DURABLE, "replicas": "0"}
+        values |= {"durableName": names.DAPR_DURABLE, "queueGroupName": names.DAPR_DURABLE}
     return {variable: values.get(setting, "") for setting, variable in VARIABLES.items()}
 
 

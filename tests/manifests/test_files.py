@@ -65,7 +65,7 @@ def test_a_shell_reads_the_variables_back(tmp_path):
 
 def test_only_a_gateway_asks_for_replicas_of_its_consumers():
     replicas = {name: base64.b64decode(secret_of(name)["data"]["NATS_REPLICAS"]) for name in ("edge", "billing")}
-    assert replicas == {"edge": b"3", "billing": b"0"}
+    assert replicas == {"edge": b"3", "billing": b""}
 
 
 def test_each_variable_of_the_component_reaches_the_pod_from_its_own_secret():

@@ -29,7 +29,7 @@ BILLING = (
 )
 SHOP = plan_of(
     service("billing", Sidecar(subscriptions=BILLING, retries=3, retry_delay=0.5)),
-    service("edge", Sidecar(runtime_topics=True, retries=1, retry_delay=2)),
+    service("edge", Sidecar(runtime_topics=True, retries=1, retry_delay=2, runtime_timing=(60, 16))),
     service("plain"),
     service("till", Sidecar()),
 )
