@@ -27,8 +27,9 @@ _LOCAL_CONFIGURATION = {
 }
 # The health check says nothing of subscriptions. The log does: each is tried before the runtime says that it runs.
 _RUNNING = "dapr initialized. Status: Running"
-_FAILED = re.compile(r"(?:Failed to start|Retry failed for) subscription (?:for )?pubsub \S+, topic (\S+): (.*?)\" ")
-_RECOVERED = re.compile(r"Successfully started subscription after retry for pubsub \S+, topic (\S+?)\"")
+_FAILED = re.compile(r"(?:Failed to start|Retry failed for) subscription (?:for )?pubsub \S+, topic (\S+): (.*)")
+_RECOVERED = re.compile(r"Successfully started subscription after retry for pubsub \S+, topic (\S+)")
+_MESSAGE = re.compile(r' msg="((?:\\.|[^"\\])*)"')
 
 
 class Daprd:
@@ -45,6 +46,7 @@ class Daprd:
         configurations: Sequence[Path] = (),
     ) -> None:
         self.app_id = app_id
+        self.http_port, self.grpc_port = _free_ports()
         self.log: list[str] = []
         self._variables = variables
         self._flags = [f"--app-id={app_id}", f"--resources-path={resources}", f"--app-protocol={app_protocol}"]
@@ -67,7 +69,6 @@ class Daprd:
         with ExitStack() as stack:
             configuration = Path(stack.enter_context(TemporaryDirectory())) / "local.yaml"
             configuration.write_text(json.dumps(_LOCAL_CONFIGURATION))
-            self.http_port, self.grpc_port = _free_ports()
             self.process = subprocess.Popen(
                 [program, *self._flags, *self._local_flags(configuration)],
                 env=self._environment(),
@@ -129,23 +130,24 @@ class _Watcher(threading.Thread):
         self.start()
 
     def run(self) -> None:
-        running, line = False, ""
+        running, said = False, ""
         failures: dict[str, int] = {}
         for line in self.lines:
             self.log.append(line)
             if self.settled.is_set():
                 continue
-            if failed := _FAILED.search(line):
+            said = found[1].replace('\\"', '"') if (found := _MESSAGE.search(line)) else line.strip()
+            if failed := _FAILED.match(said):
                 failures[failed[1]] = failures.get(failed[1], 0) + 1
                 if failures[failed[1]] >= self.RETRIES:
-                    self.fault = f"cannot subscribe to {failed[1]}: {failed[2]}"
-            elif recovered := _RECOVERED.search(line):
+                    self.fault = f"cannot subscribe to {failed[1]}: {failed[2].removesuffix('. Will retry.')}"
+            elif recovered := _RECOVERED.match(said):
                 failures.pop(recovered[1], None)
-            running = running or _RUNNING in line
+            running = running or _RUNNING in said
             if self.fault or (running and not failures):
                 self.settled.set()
         if not self.settled.is_set():
-            self.fault = f"exited: {line.strip()}"
+            self.fault = f"exited: {said}"
             self.settled.set()
 
 
