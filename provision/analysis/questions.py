@@ -16,13 +16,13 @@ class Questions:
         self.causes, self.access = causes, causes.access
 
     def allows(self, service: str, action: Action, subject: str, at: Span = QUESTION) -> bool:
-        asked = self._asked(action, subject, at)
+        asked = self.asked(action, subject, at)
         if service not in (services := self.access.plan.cohort_of):
             raise BadInput(Diagnostic(at, f"there is no service {service!r}", nearest(service, services, "declare it")))
         return bool(asked) and asked <= self.access.of(service, action)
 
     def can(self, service: str, action: Action, subject: str, at: Span = QUESTION) -> Verdict:
-        allowed, asked = self.allows(service, action, subject, at), self._asked(action, subject, at)
+        allowed, asked = self.allows(service, action, subject, at), self.asked(action, subject, at)
         if allowed:
             because = self.causes.allowing(service, action, asked.example())
         elif not asked:
@@ -36,7 +36,7 @@ class Questions:
         return Verdict(service=service, action=action, subject=subject, allowed=allowed, because=because)
 
     def who(self, action: Action, pattern: str) -> list[Holder]:
-        asked, found = self._asked(action, pattern, QUESTION), []
+        asked, found = self.asked(action, pattern), []
         for name in self.access.holders(action).of(asked):
             part = self.access.of(name, action) & asked
             example = part.example()
@@ -46,7 +46,8 @@ class Questions:
             )
         return found
 
-    def _asked(self, action: Action, text: str, at: Span) -> SubjectSet:
+    def asked(self, action: Action, text: str, at: Span = QUESTION) -> SubjectSet:
+        """The subjects that a question is about. None of them is reserved."""
         if action not in ACTIONS:
             raise BadInput(Diagnostic(at, f"{action!r} is not an action", "write `publish` or `subscribe`"))
         try:
