@@ -1,0 +1,44 @@
+"""`provision verify POLICY`."""
+
+import argparse
+from typing import TYPE_CHECKING
+
+from provision.cli.output import add_format, print_json
+
+if TYPE_CHECKING:
+    from provision.verify import Verification
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("policy")
+    parser.add_argument("--cases", metavar="FILE", help="a table with the columns service, action, subject, expected")
+    parser.add_argument(
+        "--dapr", action="store_true", help="also pass a message through a real sidecar per subscription"
+    )
+    parser.add_argument("--server", default="nats-server", metavar="PROGRAM", help="the nats-server to run")
+    parser.add_argument("--all", action="store_true", help="list every attempt")
+    add_format(parser, "junit")
+
+
+def run(args: argparse.Namespace) -> int:
+    import asyncio
+
+    from provision.api import load
+    from provision.cases import read_cases
+    from provision.cli.progress import progress_printer
+    from provision.verify import verify
+
+    compiled = load(args.policy)
+    cases = read_cases(args.cases, compiled.questions).cases if args.cases else ()
+    verifying = verify(compiled, cases, dapr=args.dapr, program=args.server, progress=progress_printer())
+    return _show(asyncio.run(verifying), args)
+
+
+def _show(verification: "Verification", args: argparse.Namespace) -> int:
+    from provision.verify.display import as_json, as_junit, as_text
+
+    if args.format == "json":
+        print_json(as_json(verification))
+    else:
+        print(as_junit(verification) if args.format == "junit" else as_text(verification, everything=args.all))
+    return 0 if verification else 1
