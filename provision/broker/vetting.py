@@ -67,7 +67,9 @@ class Vetting:
 
         async def vet_move(loss: tuple[LiveConsumer, SubjectSet]) -> None:
             consumer, lost = loss
-            elsewhere = [spec for spec in self._wanted[consumer.service] if spec.stream != consumer.stream]
+            wanted = self._wanted[consumer.service]
+            lost -= SubjectSet.union(subjects_of(spec) for spec in wanted if spec.stream == consumer.stream)
+            elsewhere = [spec for spec in wanted if spec.stream != consumer.stream]
             if not consumer.deleted and (moved := lost & SubjectSet.union(map(subjects_of, elsewhere))):
                 await refresh(self.cluster, consumer)
                 stream = await self.cluster.jetstream(consumer.account, f"STREAM.INFO.{consumer.stream}")

@@ -7,8 +7,9 @@ import subprocess
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from provision.broker import free_port
 from tests.support.cli import ROOT
-from tests.support.dapr import eventually, free_port, self_signed
+from tests.support.dapr import eventually, self_signed
 from tests.support.programs import require
 
 
