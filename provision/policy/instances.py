@@ -1,6 +1,7 @@
 """What a `{name}` stands for when it means every declared instance."""
 
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 
 from provision.policy.model import Template, placeholders
 from provision.subjects import Pattern, SubjectSet, Token
@@ -10,7 +11,6 @@ class Instances:
     def __init__(self, declared: Iterable[Mapping[str, str]]) -> None:
         self._declared = list(declared)
         self._rows: dict[tuple[str, ...], list[tuple[Token, ...]]] = {}
-        self._sets: dict[frozenset[str], frozenset[str]] = {}  # Equal sets are one object, and so compare at once.
 
     def subjects(self, templates: Iterable[Template]) -> SubjectSet:
         return SubjectSet.of(*(pattern for template in templates for pattern in self.patterns(template)))
@@ -44,4 +44,10 @@ class Instances:
         return self._rows[keys]
 
     def _token(self, values: list[str]) -> Token:
-        return values[0] if len(values) == 1 else self._sets.setdefault(both := frozenset(values), both)
+        return values[0] if len(values) == 1 else _interned(frozenset(values))
+
+
+@lru_cache(maxsize=1 << 12)
+def _interned(values: frozenset[str]) -> frozenset[str]:
+    """Equal sets are one object, in the two policies of a diff too, and so compare at once."""
+    return values
