@@ -2,12 +2,16 @@
 
 import os
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from provision.analysis import Access, Causes, Holder, Proof, Questions, Verdict
 from provision.analysis.check import CheckResult, prove_policy
 from provision.compiler import compile_plan
 from provision.diagnostics import Refused
 from provision.policy import Action, Grants, Policy, read_policy
+
+if TYPE_CHECKING:
+    from provision.diff import Diff
 
 
 class CompiledPolicy:
@@ -34,9 +38,22 @@ class CompiledPolicy:
         return prove_policy(self.policy, self.causes)
 
     def check(self, *, strict: bool = False) -> CheckResult:
-        """Proves every guard and invariant, and runs the policy's tests."""
-        ok = all(proof.holds for proof in self.proofs)
-        return CheckResult(policy=self.policy.name, ok=ok, proofs=self.proofs, strict=strict)
+        """Proves every guard and invariant, and runs the policy's tests. If `strict`, a warning fails it too."""
+        from provision.advice import advise
+
+        findings = advise(self.grants, self.access)
+        warnings = tuple(finding for finding in findings if finding.severity == "warning")
+        notes = tuple(finding for finding in findings if finding.severity == "note")
+        ok = all(proof.holds for proof in self.proofs) and not (strict and warnings)
+        return CheckResult(
+            policy=self.policy.name, ok=ok, proofs=self.proofs, warnings=warnings, notes=notes, strict=strict
+        )
+
+    def diff(self, new: "CompiledPolicy | str | os.PathLike[str]") -> "Diff":
+        """What changes from this policy to the new one."""
+        from provision.diff import compare
+
+        return compare(self.causes, (new if isinstance(new, CompiledPolicy) else load(new)).causes)
 
     def require_passing(self) -> "CompiledPolicy":
         """Raises `Refused`, with each failure, unless `check` passes."""
@@ -45,6 +62,10 @@ class CompiledPolicy:
         return self
 
 
-def load(path: str | os.PathLike[str]) -> CompiledPolicy:
-    """Reads and compiles a policy. Raises `BadInput` with every fault that it finds."""
-    return CompiledPolicy(read_policy(os.fspath(path)))
+def load(path: str | os.PathLike[str], revision: str | None = None) -> CompiledPolicy:
+    """Reads and compiles a policy, from the disk or from a Git revision. Raises `BadInput` with every fault."""
+    if revision is None:
+        return CompiledPolicy(read_policy(os.fspath(path)))
+    from provision.diff.revisions import read_revision
+
+    return CompiledPolicy(read_revision(os.fspath(path), revision))

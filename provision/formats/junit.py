@@ -28,4 +28,5 @@ def junit(suite_name: str, outcomes: Iterable[Outcome]) -> str:
         if failure:
             SubElement(case, "failure", message=one_line(failure[0])).text = join_lines(failure)
     indent(root)
-    return '<?xml version="1.0" encoding="UTF-8"?>\n' + tostring(root, encoding="us-ascii").decode()
+    body: bytes = tostring(root, encoding="us-ascii")
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{body.decode()}'

@@ -8,6 +8,8 @@ from provision.formats.text import count, one_line
 from provision.templating import Verbatim, render
 
 MOST_CHARACTERS = 60_000  # GitHub refuses a comment of more than 65,536.
+_PLAIN_WORD = re.compile(r"\(?'?(?:[A-Za-z0-9]+(?:[-_,'][A-Za-z0-9]+)*)'?\)?")
+_WORD = re.compile(r"(`[^`]+`|[^ ]+?)([,.:;]?(?: +|$))")
 
 
 def code(text: object) -> Verbatim:
@@ -17,9 +19,19 @@ def code(text: object) -> Verbatim:
     return Verbatim(f"{fence} {text} {fence}" if "`" in text else f"`{text or ' '}`")
 
 
+def prose(text: object) -> Verbatim:
+    """All but plain words go in code spans, since GitHub makes links and mentions even of escaped text."""
+
+    def spell(found: re.Match[str]) -> str:
+        word = found[1][1:-1] if re.fullmatch("`[^`]+`", found[1]) else found[1]
+        return (word if _PLAIN_WORD.fullmatch(found[1]) else code(word)) + found[2]
+
+    return Verbatim(_WORD.sub(spell, one_line(text).strip()))
+
+
 def markdown(name: str, /, **values: Any) -> str:
-    """Fills in `templates/markdown/NAME.md.j2`, which can call `code`, `count`, `listing` and `one_line`."""
-    page = render(f"markdown/{name}.md", code=code, count=count, listing=listing, one_line=one_line, **values).rstrip()
+    """Fills in `templates/markdown/NAME.md.j2`, which can call `code`, `prose` and `listing`."""
+    page = render(f"markdown/{name}.md", code=code, prose=prose, listing=listing, **values).rstrip()
     if len(page) <= MOST_CHARACTERS:
         return page
     kept = page[: page.rindex("\n", 0, MOST_CHARACTERS)]
