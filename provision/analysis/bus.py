@@ -1,7 +1,7 @@
 """One account of a Plan, indexed for following messages into it and out of it."""
 
 from collections.abc import Iterable
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from provision.diagnostics import Span
@@ -26,6 +26,7 @@ class Link(NamedTuple):
         )
 
 
+@lru_cache(maxsize=1 << 16)
 def permitted(permission: Permission, *, subscribing: bool = False) -> SubjectSet:
     allow, denied = [parse(pattern) for pattern in permission.allow or (">",)], SubjectSet.of(*permission.deny)
     if subscribing:
@@ -49,7 +50,7 @@ class Bus:
         self.account = account
         self.stored = {stream.name: stream for stream in account.streams}
         self.users: list[Service] = []
-        self.consumers: list[Consumer] = []
+        self.consumers = list(account.consumers)
         self.imported_by: list[Link] = []
         self._mappings = [Transform.of(mapping.source, mapping.target) for mapping in account.mappings]
         self._by_source = PatternIndex((mapping.source, mapping) for mapping in self._mappings)

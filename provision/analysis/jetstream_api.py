@@ -41,6 +41,7 @@ class Request(NamedTuple):
     use: Use
     subject: str
     stream: str
+    any_stream: bool  # Whether `stream` is only an example.
     consumer: str | None  # None if the request names none, or may name any.
     filter: Pattern | None  # The widest that the subject may end in; None if the client chooses it in the body.
 
@@ -74,4 +75,5 @@ def _request(form: _Form, term: Term) -> Request:
         tokens[start:] = [spell(pinned)]
     is_named = form.use in ("consumer", "pull") and len(form.pattern) > form.stream_at + 1
     consumer = tokens[form.stream_at + 1] if is_named and term.pattern[form.stream_at + 1] != "*" else None
-    return Request(form.use, ".".join(tokens), tokens[form.stream_at], consumer, pinned)
+    any_stream = term.pattern[form.stream_at] == "*"
+    return Request(form.use, ".".join(tokens), tokens[form.stream_at], any_stream, consumer, pinned)

@@ -85,24 +85,34 @@ class Routes:
             spread = self.spread(bus, EVERYTHING, "api", reach.through)
             writes += [further for further in spread if self._is_beyond(further, bus)]
 
-    def handed_out(self, bus: Bus, request: Request, through: tuple[Span, ...] = ()) -> Iterator[Reach]:
+    def handed_out(
+        self, bus: Bus, request: Request, through: tuple[Span, ...] = (), among: SubjectSet = EVERYTHING
+    ) -> Iterator[Reach]:
         """The messages that a request to the JetStream API can get."""
         filters = bus.filters.get((request.stream, request.consumer or "")) if request.use == "pull" else None
-        wanted = SubjectSet.of(*filters or (request.filter or ">",))
+        wanted = among & SubjectSet.of(*filters or (request.filter or ">",))
         if request.use == "stream":
             # A stream can be made to store all that arrives, and to copy every other stream.
-            yield from (heard._replace(route="sourcing") for heard in self.heard(bus, EVERYTHING))
-            for stream in bus.account.streams:
-                yield from self._content(bus, stream, "sourcing", through)
+            yield from (heard._replace(route="sourcing") for heard in self.heard(bus, wanted))
+            streams = bus.account.streams
         elif listed := bus.stored.get(request.stream):
-            for held in self._content(bus, listed, "api", through):
-                if subjects := held.subjects & wanted:
-                    yield held._replace(subjects=subjects)
+            streams = (listed,)
         else:
             yield from (heard._replace(route="api") for heard in self.heard(bus, wanted - _BUCKETS))
+            streams = ()
+        for held in (held for stream in streams for held in self._content(bus, stream, "api", through)):
+            if subjects := held.subjects & wanted:
+                yield held._replace(subjects=subjects)
 
     def spread(
-        self, bus: Bus, subjects: SubjectSet, route: Route, through: tuple[Span, ...] = (), hops: int = 0
+        self,
+        bus: Bus,
+        subjects: SubjectSet,
+        route: Route,
+        through: tuple[Span, ...] = (),
+        hops: int = 0,
+        *,
+        exported: bool = True,
     ) -> Iterator[Reach]:
         if not subjects or hops > _MOST_HOPS:
             return
@@ -110,8 +120,9 @@ class Routes:
         for link in matching(bus.services, subjects):
             if target := self.buses.get(link.claim.account):
                 sent = target.mapped(link.renaming.image(subjects))
-                yield from self.spread(target, sent, route, through + link.places, hops + 1)
-        for link in matching(bus.readers, subjects):
+                again = not target.account.on_one_server
+                yield from self.spread(target, sent, route, through + link.places, hops + 1, exported=again)
+        for link in matching(bus.readers, subjects) if exported else ():
             if heard := link.renaming.image(subjects):
                 yield from self._arrive(self.buses[link.importer], heard, route, through + link.places, hops + 1)
 
@@ -135,9 +146,11 @@ class Routes:
         for link in matching(bus.streams, wanted):
             if source := self.buses.get(link.claim.account):
                 there = link.renaming.preimage(wanted)
-                yield from self._origins(source, there, link.places)
+                yield from self._origins(source, there, link.places, imported=not source.account.on_one_server)
 
-    def _origins(self, bus: Bus, wanted: SubjectSet, through: tuple[Span, ...], hops: int = 0) -> Iterator[Reach]:
+    def _origins(
+        self, bus: Bus, wanted: SubjectSet, through: tuple[Span, ...], hops: int = 0, *, imported: bool = True
+    ) -> Iterator[Reach]:
         """What can appear on a bus under the wanted names, by the names that it had before."""
         if not wanted or hops > _MOST_HOPS:
             return
@@ -154,7 +167,7 @@ class Routes:
                 filtered = pushing.holds & SubjectSet.of(*consumer.filters or (">",))
                 yield Reach(filtered, "consumer", name, pushing.name, consumer, through)
         arriving = bus.unmapped(wanted)
-        for link in matching(bus.requesters, arriving):
+        for link in matching(bus.requesters, arriving) if imported else ():
             sent = link.renaming.preimage(arriving)
             yield from self._origins(self.buses[link.importer], sent, through + link.places, hops + 1)
 

@@ -92,7 +92,11 @@ class Account(Struct, frozen=True, kw_only=True):
     imports: tuple[Import, ...] = ()
     mappings: tuple[Mapping, ...] = ()
     streams: tuple[Stream, ...] = ()
-    unlisted_streams: bool = False  # In someone else's set-up: it may have any stream besides `streams`.
+    # For a set-up that was read from files: whether it may have more streams, and the consumers that no service owns.
+    unlisted_streams: bool = False
+    consumers: tuple[Consumer, ...] = ()
+    # On one server, what a service import brings is not exported again. A hop to another server loses that mark.
+    on_one_server: bool = False
 
     @property
     def has_jetstream(self) -> bool:

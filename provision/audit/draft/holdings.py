@@ -1,0 +1,126 @@
+"""Each user's access under the names that it will have in a policy, where all services share one set of subjects."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from provision.analysis.bus import Bus, matching, permitted
+from provision.analysis.routes import Routes
+from provision.audit.rights import enforced, is_inbox, is_open, rights_of
+from provision.audit.setup import Setup, User
+from provision.diagnostics import Span
+from provision.policy import ACTIONS, Action
+from provision.subjects import NOTHING, PatternIndex, SubjectSet, Token, Transform, parse
+
+Loss = tuple[Span, str]
+
+
+class Holding(Struct, kw_only=True):
+    """Users with the same rights."""
+
+    users: list[User]
+    subjects: dict[Action, SubjectSet]
+    asks: bool
+    answers: bool
+
+
+class Holdings:
+    """An account whose subjects would meet another's, with no import between them, gets its name as a prefix."""
+
+    def __init__(self, setup: Setup, routes: Routes) -> None:
+        self.setup, self.buses = setup, routes.buses
+        self.groups: dict[object, list[User]] = {}
+        for user in setup.users.values():
+            lists = (_kept(user, action) for action in ACTIONS)
+            key = (user.account, *(frozenset(each.terms) for each in lists), _asks(user), _answers(user))
+            self.groups.setdefault(key, []).append(user)
+        self.prefixes: dict[str, str] = {}
+        self._separate_accounts()
+        self._under_prefixes = SubjectSet.of(*(f"{prefix}.>" for prefix in self.prefixes.values()))
+
+    def __iter__(self) -> Iterator[Holding]:
+        for users in self.groups.values():
+            subjects = {action: self._named(users[0], action) for action in ACTIONS}
+            yield Holding(users=users, subjects=subjects, asks=_asks(users[0]), answers=_answers(users[0]))
+
+    def losses(self) -> Iterator[Loss]:
+        for name, prefix in self.prefixes.items():
+            text = f"the subjects of {name} now start with `{prefix}.`, as they would otherwise meet another account's"
+            yield self.setup.accounts[name].at, text
+        for name, account in self.setup.accounts.items():
+            for mapping in (each for each in account.mappings if each.source != each.target):
+                yield mapping.at or account.at, f"the mapping of {mapping.source}: publish to {mapping.target} itself"
+            for claim in self.buses[name].account.imports:
+                if claim.local != claim.subject or self.prefixes.keys() & {name, claim.account}:
+                    new = ".".join(filter(None, (self.prefixes.get(claim.account), claim.subject)))
+                    yield claim.at or account.at, f"the name {claim.local} in {name}: its users now use {new}"
+
+    def _named(self, user: User, action: Action) -> SubjectSet:
+        own = _kept(user, action)
+        parts = [(user.account, own), *_imported(self.buses[user.account], own, action)]
+        return SubjectSet.union(self._prefixed(account, subjects).unreserved() for account, subjects in parts)
+
+    def _prefixed(self, account: str, subjects: SubjectSet) -> SubjectSet:
+        prefix = self.prefixes.get(account)
+        if prefix:
+            return Transform.of(">", f"{prefix}.>").image(subjects.unreserved())
+        return subjects - self._under_prefixes  # A wildcard must not come to cover them.
+
+    def _separate_accounts(self) -> None:
+        if len(self.setup.members) < 2:
+            return
+        # By account: the names under which messages would leave it, and those under which they would reach it.
+        used: dict[Action, dict[str, list[SubjectSet]]] = {action: {} for action in ACTIONS}
+        for user in (users[0] for users in self.groups.values()):
+            for action in ACTIONS:
+                used[action].setdefault(user.account, []).append(own := _kept(user, action).unreserved())
+                for account, subjects in _imported(self.buses[user.account], own, action):
+                    used[action].setdefault(account, []).append(subjects)
+        sent, heard = ({name: SubjectSet.union(sets) for name, sets in used[each].items()} for each in ACTIONS)
+        # The account that names fewer subjects is the cheaper one to rename.
+        firsts = [(name, term.pattern[0]) for each in (sent, heard) for name in each for term in each[name].terms]
+        named, roots = Counter(name for name, root in firsts if root not in ("*", ">")), {root for _, root in firsts}
+        senders = PatternIndex((term.pattern, name) for name, subjects in sent.items() for term in subjects.terms)
+        for reader, subjects in heard.items():
+            for writer in dict.fromkeys(name for term in subjects.terms for name in senders.overlapping(term.pattern)):
+                is_apart = writer == reader or self.prefixes.keys() & {writer, reader}
+                if not is_apart and (sent[writer] & subjects) - self._carried(writer, reader):
+                    self._add_prefix(min(reader, writer, key=lambda name: (named[name], name)), roots)
+
+    def _carried(self, writer: str, reader: str) -> SubjectSet:
+        """What already goes from one account to the other under its own name."""
+        links = [c for c in self.buses[reader].account.imports if c.kind == "stream" and c.account == writer]
+        links += [c for c in self.buses[writer].account.imports if c.kind == "service" and c.account == reader]
+        return SubjectSet.of(*(claim.subject for claim in links if claim.local == claim.subject))
+
+    def _add_prefix(self, account: str, taken: set[Token]) -> None:
+        prefix = re.sub(r"[^A-Za-z0-9-]+", "-", account).strip("-")[:56] or "account"
+        while prefix in taken:
+            prefix += f"-{len(taken)}"
+        taken.add(prefix)
+        self.prefixes[account] = prefix
+
+
+def _kept(user: User, action: Action) -> SubjectSet:
+    """What the permissions say. An allow list that was written empty is taken at its word."""
+    if rights_of(user.permissions, action).emptied_at:
+        return NOTHING
+    return permitted(enforced(user.permissions, action))
+
+
+def _imported(bus: Bus, own: SubjectSet, action: Action) -> Iterator[tuple[str, SubjectSet]]:
+    """The same access in the accounts that this one imports from."""
+    for link in matching(bus.services if action == "publish" else bus.streams, own):
+        yield link.claim.account, link.renaming.image(own) if action == "publish" else link.renaming.preimage(own)
+
+
+def _asks(user: User) -> bool:
+    reads = _kept(user, "subscribe")
+    return any(is_inbox(term.pattern) for term in reads.terms) or bool(reads.within(parse("_INBOX.*.*")))
+
+
+def _answers(user: User) -> bool:
+    writes = NOTHING if is_open(user.permissions, "publish") else _kept(user, "publish")
+    return user.permissions.responds or any(is_inbox(term.pattern) for term in writes.terms)

@@ -1,0 +1,115 @@
+"""A policy that is being drafted: roles, channels and streams, which can still be cut down until they compile."""
+
+import re
+from collections.abc import Iterable, Iterator
+from itertools import count
+from typing import Any
+
+import yaml
+
+from provision.audit.draft.holdings import Holding, Loss
+from provision.diagnostics import listing
+from provision.policy import ACTIONS, Action
+from provision.policy.model import EVERYONE, OWNER
+from provision.subjects import Malformed, Pattern, SubjectSet, Term, check_pattern, is_reserved, spell
+
+_PARTS = {"publish": ("publishers", "requesters"), "subscribe": ("subscribers", "responders")}
+
+
+class _Names:
+    """Names that are safe in a path and a subject, and differ by more than letter case."""
+
+    def __init__(self, *taken: str) -> None:
+        self.taken = set(taken)
+        self.numbers: dict[str, Iterator[int]] = {}
+
+    def like(self, wanted: str) -> str:
+        name = stem = re.sub(r"[^A-Za-z0-9_-]+", "-", wanted).strip("-_")[:56] or "all"
+        while name.lower() in self.taken:
+            name = f"{stem}-{next(self.numbers.setdefault(stem, count(2)))}"
+        self.taken.add(name.lower())
+        return name
+
+
+class Writer:
+    def __init__(self, name: str, holdings: list[Holding]) -> None:
+        self.name, self.holdings = _Names().like(name), holdings
+        self.losses: list[Loss] = []
+        self.streams: dict[str, dict[str, Any]] = {}
+        self.channels: dict[str, Term] = {}  # As last written.
+        names = _Names(EVERYONE, OWNER)
+        self.services = {user.name: names.like(user.name) for holding in holdings for user in holding.users}
+        self.holding_of = {self.services[user.name]: holding for holding in holdings for user in holding.users}
+        firsts = [self.services[holding.users[0].name] for holding in holdings]
+        self._holders = [names.like(f"like-{n}") if h.users[1:] else n for n, h in zip(firsts, holdings, strict=True)]
+        for holding in holdings:
+            for user in holding.users:
+                if self.services[user.name] != user.name:
+                    self.losses.append((user.at, f"the name {user.name}: the service is {self.services[user.name]}"))
+            for action in ACTIONS:
+                self._keep_what_can_be_spelt(holding, action)
+
+    def lose(self, holding: Holding, what: str) -> None:
+        user = holding.users[0]
+        self.losses.append((user.permissions.at or user.at, f"{listing(u.name for u in holding.users)}: {what}"))
+
+    def _keep_what_can_be_spelt(self, holding: Holding, action: Action) -> None:
+        kept = []
+        for pattern, holes in holding.subjects[action].terms:
+            # In a policy, no wildcard covers a reserved subject to begin with.
+            term = Term(pattern, tuple(hole for hole in holes if not is_reserved(hole)))
+            try:
+                for each in (term.pattern, *term.holes):
+                    check_pattern(spell(each))
+                kept.append(term)
+            except Malformed as error:
+                self.lose(holding, f"{action} {term}, which {error.cause}")
+        holding.subjects[action] = SubjectSet(kept)
+
+    def add_stream(self, wanted: str, patterns: Iterable[Pattern], max_age: str | None) -> str:
+        name = _Names(*map(str.lower, self.streams)).like(wanted)
+        self.streams[name] = {"subjects": list(map(spell, patterns))} | ({"max_age": max_age} if max_age else {})
+        return name
+
+    def text(self) -> str:
+        roles = {
+            holder: f"Had the same rights in the account {holding.users[0].account}"
+            for holder, holding in zip(self._holders, self.holdings, strict=True)
+            if holding.users[1:]
+        }
+        services = {
+            self.services[user.name]: {"roles": [holder]} if holder in roles else {}
+            for holder, holding in zip(self._holders, self.holdings, strict=True)
+            for user in holding.users
+        }
+        sections = {"roles": roles, "channels": self._channels(), "streams": self.streams}
+        parts = [
+            _dump({"version": 1, "name": self.name, "trailing_star": "token"}, False),
+            *(_dump({key: entries}, key != "roles" and None) for key, entries in sections.items() if entries),
+            _dump({"services": services}, None),
+        ]
+        return "\n".join(parts)
+
+    def _channels(self) -> dict[str, dict[str, list[str]]]:
+        # A request needs both ends, so a subject counts as one only where the other end is there.
+        asked = SubjectSet.union(each.subjects["publish"] for each in self.holdings if each.asks)
+        answered = SubjectSet.union(each.subjects["subscribe"] for each in self.holdings if each.answers)
+        parts: dict[Term, dict[str, list[str]]] = {}
+        for holder, holding in zip(self._holders, self.holdings, strict=True):
+            for action, takes_part, others in zip(
+                ACTIONS, (holding.asks, holding.answers), (answered, asked), strict=True
+            ):
+                for term in holding.subjects[action].terms:
+                    part = _PARTS[action][takes_part and bool(others.overlapping(term.pattern))]
+                    parts.setdefault(term, {}).setdefault(part, []).append(holder)
+        names, channels, self.channels = _Names(), {}, {}
+        for term in sorted(parts, key=str):
+            name = names.like("-".join(str(token) for token in term.pattern if token not in ("*", ">")))
+            excepted = {"except": sorted(map(spell, term.holes))} if term.holes else {}
+            channels[name] = {"subjects": [spell(term.pattern)], **excepted, **dict(sorted(parts[term].items()))}
+            self.channels[name] = term
+        return channels
+
+
+def _dump(value: object, flow: bool | None) -> str:
+    return yaml.dump(value, Dumper=yaml.CSafeDumper, sort_keys=False, default_flow_style=flow, width=118)
