@@ -4,6 +4,8 @@ import argparse
 from typing import TYPE_CHECKING
 
 from provision.cli.output import add_format, print_json
+from provision.cli.progress import progress_printer
+from provision.cli.running import run_until_stopped
 
 if TYPE_CHECKING:
     from provision.verify import Verification
@@ -21,17 +23,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    import asyncio
-
     from provision.api import load
     from provision.cases import read_cases
-    from provision.cli.progress import progress_printer
     from provision.verify import verify
 
     compiled = load(args.policy)
     cases = read_cases(args.cases, compiled.questions).cases if args.cases else ()
     verifying = verify(compiled, cases, dapr=args.dapr, program=args.server, progress=progress_printer())
-    return _show(asyncio.run(verifying), args)
+    return _show(run_until_stopped(verifying), args)
 
 
 def _show(verification: "Verification", args: argparse.Namespace) -> int:

@@ -10,11 +10,12 @@ from provision.verify.attempts import EAVESDROPPING, PLAN, Attempt, Check, Verif
 from provision.verify.bench import Bench
 from provision.verify.cast import Cast
 from provision.verify.deployed import ask_all
+from provision.verify.prober import Prober
 from provision.verify.probing import room_in_streams, try_all, try_consumers
 from provision.verify.sidecars import try_sidecars
 from provision.verify.trials import Trials, rule_check
 
-__all__ = ["Attempt", "Check", "Verification", "verify", "verify_broker", "verify_deployed"]
+__all__ = ["Attempt", "Check", "Prober", "Verification", "verify", "verify_broker", "verify_deployed"]
 
 
 async def verify(

@@ -74,7 +74,8 @@ def _granted(bench: Bench, writing: _Writing, asked: Asked) -> Attempt:
         places = " and ".join(f"in stream {stream} as {subject}" for stream, subject in stored)
         return trial.result(False, f"it was stored {places or 'nowhere'}")
     for party, ear in ears.items():
-        if (copies := ear.copies(payload)) != 1:
+        # An admin hears a message under each name that it has in the account.
+        if (copies := ear.copies(payload)) != 1 and not (copies and party.admin):
             return trial.result(False, f"{party} heard {copies or 'no'} copies")
     facts = [f"stored once in stream {store.stream.name}"] if store else []
     facts += [f"heard once by {' and '.join(map(str, ears))}"] if ears else []
