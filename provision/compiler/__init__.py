@@ -39,22 +39,11 @@ class _Compiler:
             except Unenforceable as error:
                 self.faults.append(stream.place.fault(f"stream {stream.name!r} {error.cause}", error.fix))
         groups = group_services(self.grants, self.storage)
-        outlets: dict[str, list[Outlet]] = {}
-        for service, *_ in groups:
-            with self._compiling(service):
-                self.drafts[service.name], self.granted[service.name] = (
-                    Draft(service.name),
-                    self.grants.of(service.name),
-                )
-                outlets[service.name] = route_publishes(
-                    self.drafts[service.name], self.granted[service.name], self.storage
-                )
-        links = Links(outlets, self.drafts, self.granted)
-        for name in outlets:
-            if links.count <= MOST_LINKS:
-                with self._compiling(self.policy.services[name]):
-                    self._add_reading(self.policy.services[name], links)
-        self._stop_on_faults()
+        links = self._draft_accounts([group[0] for group in groups])
+        # An account that lists the instances of a `{name}` names the model's twins, and so cannot stand for them.
+        if any(map(self._names_a_twin, groups)):
+            groups = [part for g in groups for part in ([[one] for one in g] if self._names_a_twin(g) else [g])]
+            links = self._draft_accounts([group[0] for group in groups])
         cohorts = []
         for group in groups:
             with self._compiling(group[0]):
@@ -62,6 +51,28 @@ class _Compiler:
                 cohorts.append(self._cohort(group))
         self._stop_on_faults()
         return Plan(self.policy.name, tuple(account for _, account in sorted(self.shared.items())), tuple(cohorts))
+
+    def _draft_accounts(self, services: list[model.Service]) -> Links:
+        outlets: dict[str, list[Outlet]] = {}
+        for service in services:
+            with self._compiling(service):
+                draft = self.drafts[service.name] = Draft(service.name, service.values.items())
+                grant = self.granted[service.name] = self.grants.of(service.name)
+                self.grants.require_values(service)
+                outlets[service.name] = route_publishes(draft, grant, self.storage)
+        links = Links(outlets, self.drafts, self.granted)
+        for name in outlets:
+            if links.count <= MOST_LINKS:
+                with self._compiling(self.policy.services[name]):
+                    self._add_reading(self.policy.services[name], links)
+        self._stop_on_faults()
+        return links
+
+    def _names_a_twin(self, group: list[model.Service]) -> bool:
+        if len(group) == 1:
+            return False
+        foreign = self.drafts[group[0].name].tokens().difference(group[0].values.values())
+        return any(not foreign.isdisjoint(twin.values.values()) for twin in group[1:])
 
     def _add_reading(self, service: model.Service, links: Links) -> None:
         draft, grant = self.drafts[service.name], self.granted[service.name]
@@ -81,8 +92,8 @@ class _Compiler:
         service = Service(
             name=name,
             account=name,
-            publish=draft.publish.finish(),
-            subscribe=draft.subscribe.finish(),
+            publish=draft.permission(draft.publish),
+            subscribe=draft.permission(draft.subscribe),
             may_publish=grant.publish,
             may_subscribe=grant.subscribe,
             may_request=grant.requests,

@@ -93,7 +93,7 @@ class SidecarCompiler:
                     name=consumer,
                     service=name,
                     topic=spell(topic),
-                    filters=tuple(map(spell, patterns)),
+                    filters=self.draft.in_order(map(spell, patterns)),
                     deliver=f"{names.DELIVER}.{name}.{alias}",
                     group=names.DAPR_DURABLE,
                     ack_wait=timing.ack_wait,

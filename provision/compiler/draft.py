@@ -11,14 +11,31 @@ _MOST_JWT_BYTES = 1_040_000
 
 
 class Draft:
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, values: Iterable[tuple[str, str]] = ()) -> None:
         self.name = name
+        self._placeholders = {value: f"{{{key}}}" for key, value in sorted(values)}
         self.exports: set[Export] = set()
         self.imports: list[Import] = []
         self.mappings: list[Mapping] = []
         self.publish, self.subscribe = PermissionDraft(), PermissionDraft()
         self.helpers: list[Account] = []
         self.consumers: list[Consumer] = []
+
+    def impersonal(self, text: str) -> str:
+        """With placeholders for the service's own values. What is ordered or named by this is alike for its twins."""
+        return ".".join([self._placeholders.get(token, token) for token in text.split(".")])
+
+    def in_order(self, subjects: Iterable[str]) -> tuple[str, ...]:
+        return tuple(sorted(set(subjects), key=self.impersonal))
+
+    def permission(self, side: "PermissionDraft") -> Permission:
+        # To NATS an empty allow list means "anything", so "nothing" needs a deny.
+        return Permission(self.in_order(side.allow), self.in_order(side.deny) if side.allow else (">",))
+
+    def tokens(self) -> set[str]:
+        subjects = [text for side in (self.publish, self.subscribe) for text in (*side.allow, *side.deny)]
+        subjects += [*(each.subject for each in self.imports), *(each.source for each in self.mappings)]
+        return set(".".join([*subjects, *(text for each in self.consumers for text in each.filters)]).split("."))
 
     def take(self, kind: Kind, account: str, subject: str, local: str | None = None) -> None:
         self.imports.append(Import(kind, account, subject, local or subject))
@@ -45,8 +62,10 @@ class Draft:
             name=self.name,
             role="service",
             exports=tuple(sorted(exports)),
-            imports=tuple(sorted(set(self.imports), key=lambda i: (i.kind, i.account, i.subject, i.local))),
-            mappings=tuple(sorted(set(self.mappings), key=lambda mapping: mapping.source)),
+            imports=tuple(
+                sorted(set(self.imports), key=lambda i: self.impersonal(f"{i.kind}.{i.account}.{i.subject}.{i.local}"))
+            ),
+            mappings=tuple(sorted(set(self.mappings), key=lambda mapping: self.impersonal(mapping.source))),
         )
 
     def _check_size(self) -> None:
@@ -71,7 +90,3 @@ class PermissionDraft:
     def add(self, prefix: str, allow: Iterable[Pattern], deny: Iterable[Pattern]) -> None:
         self.allow += [prefix + spell(pattern) for pattern in allow]
         self.deny += [prefix + spell(pattern) for pattern in deny]
-
-    def finish(self) -> Permission:
-        # To NATS an empty allow list means "anything", so "nothing" needs a deny.
-        return Permission(tuple(sorted(set(self.allow))), tuple(sorted(set(self.deny))) if self.allow else (">",))

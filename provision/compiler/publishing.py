@@ -9,6 +9,7 @@ of a pattern is stopped by a mapping to the sink, too.
 """
 
 from typing import NamedTuple
+from zlib import crc32
 
 from provision.compiler.draft import Draft
 from provision.compiler.fences import (
@@ -47,6 +48,7 @@ class _Router:
         self.denied = SubjectSet.of(*deny)
         self.outlets: list[Outlet] = []
         self.lanes: list[Pattern] = []
+        self._lane_numbers: set[int] = set()
         allow = spelt_out(allow)
         for lane in spelt_out(piece for pattern in allow for _, piece in self._stored_pieces(pattern)):
             self._add_stored_lane(lane)
@@ -62,7 +64,12 @@ class _Router:
         return [(stream, p) for stream, p in pieces if self.storage.declared[stream].within(p) - self.denied]
 
     def _add_lane(self, lane: Pattern) -> str:
-        prefix = f"{names.LANE}._{len(self.lanes)}."
+        # Numbered by its pattern, so that a lane, and what others import from it, outlasts changes to the rest.
+        number = crc32(self.draft.impersonal(spell(lane)).encode())
+        while number in self._lane_numbers:
+            number += 1
+        self._lane_numbers.add(number)
+        prefix = f"{names.LANE}._{number}."
         self.lanes.append(require_anchored(lane))
         self.draft.map(spell(lane), "", prefix)
         self.draft.publish.add(prefix, [lane], self._holes(lane) + reserved_parts(lane, _NEVER_PUBLISHED[:3]))

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import yaml
 
 from provision.diagnostics import BadInput, Diagnostic, Span
+from provision.policy.yaml_errors import MOST_DEPTH, explain, too_deep
 
 MOST_BYTES = 32 << 20
-MOST_DEPTH = 32
 MOST_ALIASED_NODES = 5_000_000
 _NULLS = frozenset({"", "~", "null", "Null", "NULL"})
 
@@ -30,8 +30,6 @@ class Document:
         try:
             self.data = self._build(yaml.CSafeLoader(content))
         except yaml.YAMLError as error:
-            from provision.policy.yaml_errors import explain
-
             raise BadInput(*self.faults, explain(name, content, error)) from None
 
     def span(self, path: tuple[str | int, ...], *, of_key: bool) -> Span:
@@ -73,7 +71,7 @@ class Document:
                 stack.append((items, marks, in_mapping, event.anchor))
                 items, marks, in_mapping = [], [], kind is mapping
                 if len(stack) > MOST_DEPTH:
-                    raise self._too_deep(event)
+                    raise BadInput(too_deep(self._at(event.start_mark)))
             elif kind is yaml.MappingEndEvent or kind is yaml.SequenceEndEvent:
                 value = self._mapping(items, marks) if in_mapping else items
                 self._marks[id(value)] = marks
@@ -95,10 +93,6 @@ class Document:
             cause = f"an unquoted {what} in YAML, so this value is empty"
             self.faults.append(Diagnostic(self._at(event.start_mark), cause, 'put it in quotes: ">"'))
         return event.value if event.style else None
-
-    def _too_deep(self, event: Any) -> BadInput:
-        cause = f"this is nested more than {MOST_DEPTH} levels deep"
-        return BadInput(Diagnostic(self._at(event.start_mark), cause, "check the brackets and the indentation"))
 
     def _mapping(self, items: list[Any], marks: list[Any]) -> dict[str, Any]:
         try:
@@ -140,7 +134,7 @@ class Document:
         size, height = self._measure(anchors[event.anchor])
         self._aliased += size
         if depth + height > MOST_DEPTH:
-            raise self._too_deep(event)
+            raise BadInput(too_deep(self._at(event.start_mark)))
         if self._aliased > MOST_ALIASED_NODES:
             cause = f"aliases expand to more than {MOST_ALIASED_NODES:,} values"
             raise BadInput(Diagnostic(at, cause, "do not nest aliases; share access through roles"))

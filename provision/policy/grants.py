@@ -134,6 +134,12 @@ class Grants:
         rules = () if service.name in self.callers else self.rules.judging(service.name, service.roles)
         return [rule for rule in rules if rule.kind == "guard"]
 
+    def require_values(self, service: Service) -> None:
+        """Raises `BadInput` if a rule that judges the service uses a value that it lacks."""
+        for rule in () if service.name in self.callers else self.rules.judging(service.name, service.roles):
+            for templates in (*rule.never.values(), *rule.only.values()):
+                own_subjects(rule, templates, service.values)
+
     def of(self, name: str) -> Grant:
         if name not in self._granted:
             grants = [self._own(self.policy.services[name]), *map(self.of, self.callers.get(name, ()))]

@@ -8,6 +8,7 @@ from yaml.reader import Reader, ReaderError
 
 from provision.diagnostics import Diagnostic, Span
 
+MOST_DEPTH = 32
 _STARTS_VALUE = r"(?:^\s*|[:,-]\s+|[\[,]\s*)"
 _MISTAKES = (
     (r"^\s*\t", "a tab indents this line, and YAML allows only spaces", "replace the tab with spaces"),
@@ -40,6 +41,12 @@ _MISTAKES = (
 )
 
 
+def too_deep(at: Span) -> Diagnostic:
+    return Diagnostic(
+        at, f"this is nested more than {MOST_DEPTH} levels deep", "check the brackets and the indentation"
+    )
+
+
 def explain(name: str, content: bytes, error: yaml.YAMLError) -> Diagnostic:
     if isinstance(error, ReaderError):
         at = Span(name, content.count(b"\n", 0, error.position) + 1, 1)
@@ -47,6 +54,8 @@ def explain(name: str, content: bytes, error: yaml.YAMLError) -> Diagnostic:
         return Diagnostic(at, cause, "save the file as UTF-8, and delete any control character")
     mark = getattr(error, "problem_mark", None)
     at = Span(name, mark.line + 1, mark.column + 1) if mark else Span(name)
+    if "nesting depth" in str(getattr(error, "problem", "")):
+        return too_deep(at)
     lines = []
     with suppress(ReaderError):  # The fault that stopped the parser may come before one in the encoding.
         lines = Reader(content).prefix(len(content)).splitlines()[at.line - 1 : at.line]
