@@ -63,8 +63,8 @@ def streams(rng):
             found[first] = {"subjects": [f"{first}.>"]}
         elif kind < 0.65:
             found[first] = {"subjects": [f"{first}.>"], "except": [inner]}
-            found |= {f"{first}-inner": {"subjects": [inner]}} if rng.random() < 0.7 else {}
-        elif kind < 0.75:
+            found |= {f"{first}-inner": {"subjects": [inner]}} if rng.random() < 0.8 else {}
+        elif kind < 0.7:
             found[first] = {"subjects": [inner]}
     if rng.random() < 0.5:
         found["own"] = {"subjects": ["{service}.a", "{service}.b.>"]}

@@ -1,0 +1,101 @@
+import random
+import re
+from contextlib import suppress
+
+import pytest
+import yaml
+from msgspec.structs import replace
+
+import provision
+from provision import compiler
+from provision.broker import Desired
+from provision.credentials import Issuer, new_seed
+from tests.support.cli import POLICIES, ROOT
+from tests.support.random_policy import random_policy, write_policy
+
+
+def shuffled(value, rng):
+    if isinstance(value, dict):
+        return {key: shuffled(value[key], rng) for key in rng.sample(list(value), len(value))}
+    return [shuffled(item, rng) for item in rng.sample(value, len(value))] if isinstance(value, list) else value
+
+
+def in_order(service):
+    return replace(service, may_publish=service.may_publish.ordered(), may_subscribe=service.may_subscribe.ordered())
+
+
+def fleet(size):
+    data = yaml.safe_load((POLICIES / "virtufin.yaml").read_text())
+    data["channels"]["tenants"] = {"subjects": ["t.{tenant}.*"], "publishers": ["owner"], "subscribers": ["owner"]}
+    data["streams"]["tenants"] = {"subjects": ["t.*"]}
+    topics = [{"topic": "t.{tenant}.*", "route": "/own"}, {"topic": "sc.*.risk.*"}]
+    for number in range(size):
+        data["services"][f"desk-{number}"] = {
+            "roles": ["dashboard"],
+            "vars": {"tenant": f"tenant{number // 2}"},
+            "dapr": {"subscriptions": topics},
+        }
+    return data
+
+
+@pytest.mark.parametrize("name", ["virtufin", "virtufin-naming", "marketdata"])
+def test_a_reordered_policy_gives_an_equal_plan(tmp_path, name):
+    path = POLICIES / f"{name}.yaml"
+    reordered = write_policy(tmp_path, shuffled(yaml.safe_load(path.read_text()), random.Random(1)))
+    assert provision.load(reordered).plan == provision.load(path).plan
+
+
+def test_a_twin_is_what_compiling_it_alone_gives(tmp_path, monkeypatch):
+    awkward = fleet(6)
+    for name in ("dapr", "notice", "market", "stream", "config", "x", "tenant1", "aaa", "zzz"):
+        awkward["services"][name] = awkward["services"]["desk-0"]
+    twins = 0
+    for data in (awkward, *map(random_policy, range(150))):
+        with suppress(provision.BadInput), monkeypatch.context() as patch:
+            together = provision.load(path := write_policy(tmp_path, data)).plan
+            if not any(cohort.twins for cohort in together.cohorts):
+                continue
+            twins += sum(len(cohort.twins) for cohort in together.cohorts)
+            patch.setattr(compiler, "group_services", lambda grants, _: [[s] for s in grants.policy.services.values()])
+            alone = provision.load(path).plan
+            assert (together.accounts, together.consumers) == (alone.accounts, alone.consumers)
+            assert list(map(in_order, together.services.values())) == list(map(in_order, alone.services.values()))
+    assert twins > 15
+
+
+def test_nothing_grows_with_the_other_services(tmp_path):
+    few, many = (provision.load(write_policy(tmp_path, fleet(size))).plan for size in (4, 300))
+    assert len(many.cohorts) == len(few.cohorts)
+    assert all(many.accounts[name].imports == account.imports for name, account in few.accounts.items())
+    assert all(many.accounts[name].mappings == account.mappings for name, account in few.accounts.items())
+
+
+def test_a_service_that_is_kept_from_live_has_no_import_of_its_door():
+    plan = provision.load(POLICIES / "virtufin.yaml").plan
+    doors = {
+        name
+        for name in plan.services
+        for claim in plan.accounts[name].imports
+        if claim.account.startswith("stream.live") and claim.subject.startswith("_IN.")
+    }
+    assert doors == {name for name, s in plan.services.items() if "production" in s.roles} - {"binance-connector"}
+
+
+def test_no_word_of_the_examples_is_built_in():
+    folders = ("subjects", "policy", "plan", "compiler", "analysis")
+    sources = [path for folder in folders for path in (ROOT / "provision" / folder).glob("*.py")]
+    assert sources
+    assert not [path for path in sources if re.search(r"\b(hyp|LIVE|production)\b", path.read_text())]
+
+
+def test_the_largest_account_that_compiles_fits_in_a_jwt(tmp_path):
+    def with_imports(count):
+        subjects = [f"some.family.of.subjects.{number}" for number in range(count)]
+        channels = {"c": {"subjects": subjects, "subscribers": "s"}}
+        data = {"version": 1, "name": "n", "channels": channels, "streams": {"all": {"subjects": "some.>"}}}
+        return provision.load(write_policy(tmp_path, data | {"services": {"s": {}}})).plan
+
+    spec = next(account for account in Desired.of(with_imports(970)).accounts if account.name == "s")
+    assert 900_000 < len(Issuer(new_seed()).account(spec, 0)) < 1 << 20
+    with pytest.raises(provision.BadInput, match="would not fit in a JWT"):
+        with_imports(1000)
