@@ -41,7 +41,7 @@ class CompiledPolicy:
         """Proves every guard and invariant, and runs the policy's tests. If `strict`, a warning fails it too."""
         from provision.advice import advise
 
-        findings = advise(self.grants, self.access)
+        findings = advise(self.grants, self.plan)
         warnings = tuple(finding for finding in findings if finding.severity == "warning")
         notes = tuple(finding for finding in findings if finding.severity == "note")
         ok = all(proof.holds for proof in self.proofs) and not (strict and warnings)

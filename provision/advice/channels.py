@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from functools import cached_property
 
-from provision.analysis import Access, Citation, Finding
+from provision.analysis import Citation, Finding
 from provision.analysis.access import Holders
 from provision.diagnostics import Span, listing
+from provision.plan import Plan
 from provision.policy import PARTS, Grants, forbidden
 from provision.policy.model import EVERYONE, OWNER, Channel, Service, fill
 from provision.subjects import Pattern, PatternIndex, SubjectSet, covers
@@ -17,6 +18,7 @@ _OTHER_END = {
     "requesters": ("responders", "no-reader"),
     "responders": ("requesters", "no-writer"),
 }
+_FIELDS = dict(zip(_OTHER_END, ("may_publish", "may_subscribe", "may_request", "may_answer"), strict=True))
 
 
 def _warning(rule: str, at: Span, message: str, fix: str, *because: Citation) -> Finding:
@@ -24,12 +26,12 @@ def _warning(rule: str, at: Span, message: str, fix: str, *because: Citation) ->
 
 
 class ChannelAdvice:
-    def __init__(self, grants: Grants, access: Access) -> None:
-        self.grants, self.access, self.policy = grants, access, grants.policy
+    def __init__(self, grants: Grants, plan: Plan) -> None:
+        self.grants, self.plan, self.policy = grants, plan, grants.policy
         self._topics = SubjectSet.of(*self.policy.topics)
-        self._held: dict[str, SubjectSet] = {}
+        self._held: dict[tuple[str, bool], SubjectSet] = {}
         self._models: dict[str, list[Service]] = {}  # By each name that they answer to.
-        for cohort in access.plan.cohorts:
+        for cohort in plan.cohorts:
             service = self.policy.services[cohort.model.service.name]
             for name in {service.name, EVERYONE, OWNER, *service.roles}:
                 self._models.setdefault(name, []).append(service)
@@ -64,32 +66,30 @@ class ChannelAdvice:
                 return
         subjects = SubjectSet.of(*patterns) & self.grants.subjects_of(channel)
         for part, (other_end, rule) in _OTHER_END.items():
-            if channel.parts[part] and self._is_unmet(subjects, self._holding(part), self._holding(other_end)):
+            if channel.parts[part] and self._is_unmet(subjects, part, other_end):
                 message = f"{written} has {part}, but no {other_end} in any channel"
                 yield _warning(rule, place.span, message, f"name its `{other_end}`, or remove the grant")
 
-    @staticmethod
-    def _is_unmet(subjects: SubjectSet, one_end: SubjectSet, other_end: SubjectSet) -> bool:
+    def _is_unmet(self, subjects: SubjectSet, part: str, other_end: str) -> bool:
         """Whether one end has some of the subjects, and the other end has none of those."""
-        used = False
-        for term in (term for asked in subjects.terms for term in one_end.overlapping(asked.pattern)):
-            if part := SubjectSet([term]) & subjects:
-                used = True
-                near = (other for each in part.terms for other in other_end.overlapping(each.pattern))
-                if any(SubjectSet([other]) & part for other in near):
-                    return False
+        # The first members of the cohorts nearly always settle it, and spelling out the others takes time.
+        for twins in (False, True):
+            held, theirs, used = self._holding(part, twins), self._holding(other_end, twins), False
+            for term in (term for asked in subjects.terms for term in held.overlapping(asked.pattern)):
+                if own := SubjectSet([term]) & subjects:
+                    used = True
+                    near = (other for each in own.terms for other in theirs.overlapping(each.pattern))
+                    if any(SubjectSet([other]) & own for other in near):
+                        return False
         return used
 
-    def _holding(self, part: str) -> SubjectSet:
+    def _holding(self, part: str, twins: bool) -> SubjectSet:
         """All that any service has as a member of this kind of list."""
-        if part not in self._held:
-            if part in ("publishers", "subscribers"):
-                holders = self.access.holders(PARTS[part])
-            else:
-                field = "may_request" if part == "requesters" else "may_answer"
-                holders = Holders((each, getattr(each.model.service, field)) for each in self.access.plan.cohorts)
-            self._held[part] = SubjectSet(holders.groups)
-        return self._held[part]
+        if (part, twins) not in self._held:
+            held = [(cohort, getattr(cohort.model.service, _FIELDS[part])) for cohort in self.plan.cohorts]
+            everything = SubjectSet(Holders(iter(held)).groups) if twins else SubjectSet.union(s for _, s in held)
+            self._held[part, twins] = everything
+        return self._held[part, twins]
 
     def _name(self, channel: Channel, part: str, number: int) -> Finding | None:
         name, place = channel.parts[part][number], channel.place / part / number

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from provision.analysis import Access, Citation, Finding
+from provision.analysis import Citation, Finding
 from provision.analysis.access import granted
 from provision.analysis.tidy import brief, fold, spell_term, tidy
 from provision.diagnostics import listing
@@ -62,14 +62,14 @@ def subscriptions(grants: Grants, plan: Plan) -> Iterator[Finding]:
         )
 
 
-def gateways(grants: Grants, access: Access) -> Iterator[Finding]:
+def gateways(grants: Grants, plan: Plan) -> Iterator[Finding]:
     """What each caller can do only because it shares a gateway."""
     for name, callers in grants.callers.items():
-        at, gateway = (grants.policy.services[name].place / "acts_for").span, access.plan.cohort_of[name].model.service
+        at, gateway = (grants.policy.services[name].place / "acts_for").span, plan.cohort_of[name].model.service
         shared = {action: fold(tidy(granted(gateway, action))) for action in ACTIONS}
         alike: dict[tuple[SubjectSet, ...], list[str]] = {}
         for caller in callers:
-            own = access.plan.cohort_of[caller].model.service
+            own = plan.cohort_of[caller].model.service
             alike.setdefault(tuple(tidy(shared[a] - granted(own, a)) for a in ACTIONS), []).append(caller)
         for gains, names in alike.items():
             if parts := [(action, subjects) for action, subjects in zip(ACTIONS, gains, strict=True) if subjects]:

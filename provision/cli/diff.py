@@ -23,7 +23,9 @@ _MARKS = {"weakened": "!", "gained": "+", "lost": "-"}
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("old", help="a path, or REV:path for the policy at a Git revision")
     parser.add_argument("new", help="likewise")
-    parser.add_argument("-v", "--verbose", action="store_true", help="print every line that has a part in a change")
+    parser.add_argument(
+        "-v", "--verbose", action="store_true", help="print every service and line that has a part in a change"
+    )
     add_format(parser, "markdown", "sarif")
 
 
@@ -60,7 +62,9 @@ def _text(diff: Diff, *, verbose: bool) -> Iterator[str]:
                 yield f"      for example {change.example}"
             if change.cause:
                 yield f"      {change.at}: {change.cause}"
-            yield from (f"      {citation}" for citation in change.because if verbose)
+            if verbose:
+                yield from (f"      {citation}" for citation in change.because)
+                yield from [f"      services: {', '.join(change.services)}"] if change.services[MOST_NAMES:] else ()
         yield ""
     for verb, names in (("added", diff.added_services), ("removed", diff.removed_services)):
         if names:

@@ -4,10 +4,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from provision.analysis.tidy import brief, tidy
-from provision.diagnostics import listing
 from provision.diff.causes import ACTION_OF, Cause, Direction, Explainer
 from provision.diff.pairs import Pair, Side, specialised
-from provision.diff.records import MOST_NAMES, Change, Right
+from provision.diff.records import Change, Right, name_services
 from provision.policy import Action
 from provision.subjects import SubjectSet, Term
 
@@ -92,7 +91,7 @@ class AccessDiff:
         may, action = "may now" if self.direction == "gained" else "may no longer", ACTION_OF[kind.right]
         verb = _VERBS[kind.right, kind.answers_only]
         return Change(
-            message=f"{listing(names, MOST_NAMES)} {may} {verb} {brief(subjects, None)}",
+            message=f"{name_services(names)} {may} {verb} {brief(subjects, None)}",
             at=cause.at,
             services=names,
             action=action,

@@ -3,9 +3,8 @@
 from collections.abc import Callable, Iterator
 
 from provision.analysis.tidy import brief, fold, tidy
-from provision.diagnostics import listing
 from provision.diff.pairs import Side
-from provision.diff.records import MOST_NAMES, Change
+from provision.diff.records import Change, name_services
 from provision.policy import ACTIONS, Action
 from provision.subjects import NOTHING, SubjectSet
 
@@ -31,7 +30,7 @@ def changes(lost: Callable[[Action], SubjectSet], new: Side) -> Iterator[Change]
                 action=action,
                 subjects=subjects,
                 example=subjects.example(),
-                cause=f"{listing(left, MOST_NAMES)} may still {other_action} there" if left else None,
+                cause=f"{name_services(left)} may still {other_action} there" if left else None,
             )
     if retired:
         message = f"no writer and no reader is left for {brief(retired, None)}"

@@ -5,13 +5,13 @@ from typing import Literal
 from msgspec import Struct
 
 from provision.analysis import Citation
-from provision.diagnostics import Span
+from provision.diagnostics import Span, listing
 from provision.formats.text import count
 from provision.policy import Action
 from provision.subjects import NOTHING, SubjectSet
 
 Right = Literal["publish", "subscribe", "request", "answer"]
-MOST_NAMES = 20  # In a message. `Change.services` has them all.
+MOST_NAMES = 20
 # Each list of a Diff, gravest first, with its heading.
 SECTIONS = {
     "weakened": "Guards and invariants weakened",
@@ -21,6 +21,11 @@ SECTIONS = {
     "stored": "Stored data",
     "strengthened": "Guards and invariants strengthened",
 }
+
+
+def name_services(names: tuple[str, ...]) -> str:
+    """All of them, or the first few of a crowd."""
+    return listing(names, MOST_NAMES if len(names) <= MOST_NAMES else 3)
 
 
 class Change(Struct, frozen=True, kw_only=True):

@@ -12,9 +12,9 @@ from msgspec.structs import replace
 from provision.analysis import Citation
 from provision.analysis.proofs import state
 from provision.analysis.tidy import brief, tidy
-from provision.diagnostics import BadInput, Span, listing
+from provision.diagnostics import BadInput, Span
 from provision.diff.pairs import Pair, Side, specialised
-from provision.diff.records import MOST_NAMES, Change
+from provision.diff.records import Change, name_services
 from provision.diff.roles import limits, role_names
 from provision.policy import ACTIONS, Action, Instances, Rule, RuleIndex, forbidden
 from provision.policy.model import EVERYONE, Template, placeholders
@@ -81,7 +81,7 @@ class RuleDiff:
         for (name, action, part, by_itself), members in groups.items():
             names = tuple(sorted(name for pair, _ in members for name in pair.names))
             subjects = specialised(part, (pair for pair, _ in members))
-            change = self._limit(name, action, listing(names, MOST_NAMES), subjects)
+            change = self._limit(name, action, name_services(names), subjects)
             change = replace(change, services=names, example=members[0][1])
             cause = "the service's own entry has changed"
             yield replace(change, at=self.new.place_of(names[0]), cause=cause) if by_itself else change

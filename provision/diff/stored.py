@@ -5,9 +5,8 @@ from math import inf
 from typing import NamedTuple
 
 from provision.analysis.tidy import brief, tidy
-from provision.diagnostics import listing
 from provision.diff.pairs import Pair, Side, specialised
-from provision.diff.records import MOST_NAMES, Change
+from provision.diff.records import Change, name_services
 from provision.plan import Stream
 from provision.subjects import NOTHING, SubjectSet
 
@@ -98,7 +97,7 @@ def consumer_changes(old: Side, new: Side, pairs: list[Pair]) -> Iterator[Change
         text = text.format(*(brief(subjects) or "none" for subjects in spelt))
         service = new.services.get(names[0])
         yield Change(
-            message=f"{listing(names, MOST_NAMES)}: in stream {stream!r}, {text}",
+            message=f"{name_services(names)}: in stream {stream!r}, {text}",
             at=(service.place / "dapr").key_span if service else new.section("services"),
             services=names,
             subjects=spelt[0],

@@ -4,12 +4,10 @@ import re
 from typing import Any
 
 from provision.diagnostics import listing
-from provision.formats.text import count, one_line
+from provision.formats.text import count, one_line, words
 from provision.templating import Verbatim, render
 
 MOST_CHARACTERS = 60_000  # GitHub refuses a comment of more than 65,536.
-_PLAIN_WORD = re.compile(r"\(?'?(?:[A-Za-z0-9]+(?:[-_,'][A-Za-z0-9]+)*)'?\)?")
-_WORD = re.compile(r"(`[^`]+`|[^ ]+?)([,.:;]?(?: +|$))")
 
 
 def code(text: object) -> Verbatim:
@@ -21,12 +19,7 @@ def code(text: object) -> Verbatim:
 
 def prose(text: object) -> Verbatim:
     """All but plain words go in code spans, since GitHub makes links and mentions even of escaped text."""
-
-    def spell(found: re.Match[str]) -> str:
-        word = found[1][1:-1] if re.fullmatch("`[^`]+`", found[1]) else found[1]
-        return (word if _PLAIN_WORD.fullmatch(found[1]) else code(word)) + found[2]
-
-    return Verbatim(_WORD.sub(spell, one_line(text).strip()))
+    return Verbatim("".join((word if plain else code(word)) + gap for word, plain, gap in words(text)))
 
 
 def markdown(name: str, /, **values: Any) -> str:

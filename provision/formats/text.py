@@ -1,9 +1,13 @@
 """Plain text in which a user's words can neither drive a terminal nor start a line of their own."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator
 
 from provision.analysis import Finding
 from provision.diagnostics import printable
+
+_PLAIN_WORD = re.compile(r"\(?'?(?:[A-Za-z0-9]+(?:[-_,'][A-Za-z0-9]+)*)'?\)?")
+_WORD = re.compile(r"(`[^`]+`|[^ ]+?)([,.:;]?(?: +|$))")
 
 
 def one_line(text: object) -> str:
@@ -12,6 +16,12 @@ def one_line(text: object) -> str:
 
 def join_lines(lines: Iterable[object]) -> str:
     return "\n".join(map(one_line, lines))
+
+
+def words(text: object) -> Iterator[tuple[str, bool, str]]:
+    """Each word, whether it is a plain one rather than a subject or the like, and the gap that follows it."""
+    for word, gap in _WORD.findall(one_line(text).strip()):
+        yield word[1:-1] if re.fullmatch("`[^`]+`", word) else word, bool(_PLAIN_WORD.fullmatch(word)), gap
 
 
 def count(number: int, noun: str) -> str:

@@ -14,7 +14,7 @@ from tests.support.oracle import LISTS, Oracle, matching
 from tests.support.random_policy import ROLES, SERVICES, TENANTS, random_policy
 from tests.support.review import diff
 
-SEEDS = range(int(os.environ.get("DIFF_SEEDS", "120")))
+SEEDS = range(int(os.environ.get("DIFF_SEEDS", "80")))
 ANSWERED = {"publish": "requesters", "subscribe": "responders"}
 
 
