@@ -37,10 +37,11 @@ class Reading:
         return {stream: disjoint_cover(share) for stream, share in found.items()}
 
     def add_to(self, draft: Draft, unstored_arrivals: SubjectSet, barred: list[Pattern]) -> None:
-        # A wildcard in place of a set of values is one import for any number of services, so it is tried first.
-        for allow in (self.allow, None):
-            allow = spelt_out(self.allow) if allow is None else allow
-            shares, permitted = self.shares(allow), maximal(map(widen, allow))
+        # A wildcard in place of a set of values serves any number of services. Only where it leaks are they listed:
+        # in the permission if that is enough, else in the imports too.
+        imported = allow = self.allow
+        for listed_in_imports in (False, True, True):
+            shares, permitted = self.shares(imported), maximal(map(widen, allow))
             stored = (SubjectSet.of(*share) & self.storage.holds[stream] for stream, share in shares.items())
             deny = [*map(require_anchored, self.deny), *self._precautions(permitted, barred)]
             heard = SubjectSet.union([*stored, unstored_arrivals]) & SubjectSet.of(*map(admitted, permitted))
@@ -48,7 +49,12 @@ class Reading:
             deny += [pattern for pattern in deniable(leak, self.granted) if is_anchored(pattern)]
             if not (leak := leak - SubjectSet.of(*deny)):
                 break
-        else:
+            loose = [p for p in self.allow if widen(p) != p and leak.within(admitted(widen(p)))]
+            if not loose:
+                break
+            allow = [*(pattern for pattern in allow if pattern not in loose), *spelt_out(loose)]
+            imported = allow if listed_in_imports else imported
+        if leak:
             raise self._too_wide(leak)
         draft.subscribe.add("", permitted, maximal(deny))
         for stream, share in shares.items():

@@ -7,11 +7,13 @@ from provision.subjects.pattern import Pattern, covers, meet, show
 
 T = TypeVar("T")
 _Node = dict[str | None, Any]  # The key None holds the numbers of the entries that end at this node.
-_SCAN_UP_TO = 12
+SCAN_UP_TO = 24  # Below this, trying each pattern is quicker than a trie.
 
 
 class PatternIndex(Generic[T]):
     """A token trie. Answers come in the order in which the entries were given."""
+
+    __slots__ = ("_entries", "_root")
 
     def __init__(self, entries: Iterable[tuple[Pattern, T]]) -> None:
         self._entries = list(entries)
@@ -19,7 +21,7 @@ class PatternIndex(Generic[T]):
 
     def overlapping(self, pattern: Pattern) -> list[T]:
         entries = self._entries
-        if len(entries) > _SCAN_UP_TO:
+        if len(entries) > SCAN_UP_TO:
             entries = [entries[number] for number in sorted(self._search(pattern))]
         return [value for key, value in entries if meet(key, pattern)]
 

@@ -23,6 +23,7 @@ def spell(pattern: Pattern) -> str:
     return ".".join([token if isinstance(token, str) else "*" for token in pattern])
 
 
+@lru_cache(maxsize=1 << 14)
 def show(pattern: Pattern) -> str:
     """The pattern for people: a set is written `(a|b|c|…)`."""
     return ".".join([token if isinstance(token, str) else _show_set(token) for token in pattern])
@@ -68,6 +69,7 @@ def common_values(left: frozenset[str], right: frozenset[str]) -> frozenset[str]
     return left if len(both) == len(left) else right if len(both) == len(right) else both
 
 
+@lru_cache(maxsize=1 << 16)
 def meet(left: Pattern, right: Pattern) -> Pattern | None:
     """The subjects that match both, or None if there are none."""
     both: list[Token] = []

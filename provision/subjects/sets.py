@@ -1,10 +1,11 @@
 """A set of subjects is a union of terms, and a term is one pattern minus others."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 from provision.diagnostics import ProvisionError, listing
-from provision.subjects.index import PatternIndex
+from provision.subjects.index import SCAN_UP_TO, PatternIndex
 from provision.subjects.pattern import Pattern, is_reserved, meet, parse, show
 from provision.subjects.witness import find_member
 
@@ -30,10 +31,7 @@ class Term(NamedTuple):
 
     @staticmethod
     def of(pattern: Pattern, holes: Iterable[Pattern]) -> "Term | None":
-        inside = {part: None for hole in holes if (part := meet(pattern, hole))}
-        if inside and (pattern in inside or find_member(pattern, list(inside)) is None):
-            return None
-        return Term(pattern, tuple(inside))
+        return _term(pattern, tuple(holes))
 
     def example(self) -> str:
         return ".".join(find_member(self.pattern, self.holes) or ())
@@ -51,17 +49,26 @@ class Term(NamedTuple):
         return f"{show(self.pattern)} except {holes}" if holes else show(self.pattern)
 
 
+@lru_cache(maxsize=1 << 16)
+def _term(pattern: Pattern, holes: tuple[Pattern, ...]) -> Term | None:
+    inside = {part: None for hole in holes if (part := meet(pattern, hole))}
+    if inside and (pattern in inside or find_member(pattern, list(inside)) is None):
+        return None
+    return Term(pattern, tuple(inside))
+
+
 class SubjectSet:
     """Immutable. `==` compares the terms as written; `<=` both ways compares the subjects."""
 
     __slots__ = ("_hash", "_index", "terms")
 
     def __init__(self, terms: Iterable[Term | None] = ()) -> None:
-        self.terms = tuple({term: None for term in terms if term})
+        self.terms: tuple[Term, ...] = tuple(dict.fromkeys(filter(None, terms)))
         self._index: PatternIndex[Term] | None = None
         self._hash: int | None = None
 
     @staticmethod
+    @lru_cache(maxsize=1 << 12)
     def of(*patterns: str | Pattern) -> "SubjectSet":
         return SubjectSet([Term(parse(pattern) if isinstance(pattern, str) else pattern) for pattern in patterns])
 
@@ -71,23 +78,27 @@ class SubjectSet:
 
     def overlapping(self, pattern: Pattern) -> list[Term]:
         """The terms whose pattern overlaps this one, holes aside."""
+        if len(self.terms) <= SCAN_UP_TO:
+            return [term for term in self.terms if meet(term[0], pattern)]
         if self._index is None:
             self._index = PatternIndex([(term.pattern, term) for term in self.terms])
         return self._index.overlapping(pattern)
 
     def within(self, pattern: Pattern) -> "SubjectSet":
-        return SubjectSet(self._meets(Term(pattern)))
+        parts = self._meets(pattern, ())
+        return SubjectSet(parts) if parts else NOTHING
 
-    def _meets(self, term: Term) -> Iterator[Term | None]:
-        for other in self.overlapping(term.pattern):
-            yield Term.of(meet(term.pattern, other.pattern) or (), term.holes + other.holes)
+    def _meets(self, pattern: Pattern, holes: tuple[Pattern, ...]) -> list[Term | None]:
+        near = self.terms if len(self.terms) <= SCAN_UP_TO else self.overlapping(pattern)
+        return [_term(both, holes + its) for other, its in near if (both := meet(other, pattern))]
 
     def __or__(self, other: "SubjectSet") -> "SubjectSet":
         return SubjectSet(self.terms + other.terms) if self.terms and other.terms else self or other
 
     def __and__(self, other: "SubjectSet") -> "SubjectSet":
         small, large = (self, other) if len(self.terms) <= len(other.terms) else (other, self)
-        return SubjectSet([part for term in small.terms for part in large._meets(term)])
+        parts = [part for term in small.terms for part in large._meets(*term)]
+        return SubjectSet(parts) if parts else NOTHING
 
     def __sub__(self, other: "SubjectSet") -> "SubjectSet":
         if not other.terms or not self.terms:
@@ -98,7 +109,7 @@ class SubjectSet:
         return not any(_subtract(term, other.overlapping(term.pattern)) for term in self.terms)
 
     def __contains__(self, subject: str) -> bool:
-        return any(self._meets(Term(parse(subject))))
+        return any(self._meets(parse(subject), ()))
 
     def __bool__(self) -> bool:
         return bool(self.terms)
@@ -137,7 +148,7 @@ class SubjectSet:
 def _subtract(term: Term, others: list[Term]) -> list[Term]:
     if not others:
         return [term]
-    if term in others:
+    if term in others or any(not holes and meet(pattern, term[0]) == term[0] for pattern, holes in others):
         return []
     rest = Term.of(term.pattern, [*term.holes, *(other.pattern for other in others if not other.holes)])
     pieces, steps = [rest] if rest else [], 0

@@ -27,6 +27,9 @@ class Transform:
             tokens.append(token if number is None else "*")
         self.target: Pattern = tuple(tokens)
         self._keeps_tail = self.source[-1] == ">" == self.target[-1]
+        in_place = all(origin == at for at, origin in enumerate(self._origins) if tokens[at] == "*")
+        self._is_identity = in_place and self.source == self.target
+        self._all_of_source = (Term(self.source),)
 
     @staticmethod
     @lru_cache(maxsize=1 << 16)
@@ -36,8 +39,10 @@ class Transform:
     def image(self, subjects: SubjectSet) -> SubjectSet:
         """The new names of those subjects that match the source."""
         matched = subjects.within(self.source)
-        if self.source == self.target and not any(self._moved()):
+        if self._is_identity or not matched:
             return matched
+        if matched.terms == self._all_of_source:
+            return SubjectSet.of(self.target)
         terms = []
         for pattern, holes in matched.terms:
             renamed = self._forward(pattern)
@@ -48,14 +53,13 @@ class Transform:
 
     def preimage(self, subjects: SubjectSet) -> SubjectSet:
         """The subjects that can be renamed into these."""
+        if self._is_identity:
+            return subjects.within(self.target)
         terms = []
         for pattern, holes in subjects.within(self.target).terms:
             if origin := self._backward(pattern):
                 terms.append(Term.of(origin, [old for hole in holes if (old := self._certain_origin(hole))]))
         return SubjectSet(terms)
-
-    def _moved(self) -> list[bool]:
-        return [origin not in (None, position) for position, origin in enumerate(self._origins)]
 
     def _forward(self, pattern: Pattern) -> Pattern:
         tokens = [

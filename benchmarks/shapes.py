@@ -1,0 +1,86 @@
+"""Seeded policies of any size, in shapes that strain different parts of the product."""
+
+import random
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+EXAMPLE = Path(__file__).parents[1] / "policies" / "virtufin.yaml"
+Data = dict[str, Any]
+
+
+def _head(name: str, prefix: str, *roles: str) -> Data:
+    tier0 = [prefix + "{service}.lifecycle", prefix + "{service}.infra.*"]
+    return {
+        "version": 1,
+        "name": name,
+        "trailing_star": "subtree",
+        "roles": list(roles),
+        "channels": {"tier0": {"subjects": tier0, "publishers": ["owner"], "subscribers": ["everyone"]}},
+        "streams": {"tier0": {"subjects": list(tier0), "max_age": "1d"}},
+        "guards": {},
+        "invariants": {"one-owner": {"single_writer": tier0[:1]}},
+        "services": {},
+    }
+
+
+def roles(size: int) -> Data:
+    """The trading platform, with copies of its Dapr services."""
+    data: Data = yaml.safe_load(EXAMPLE.read_text(encoding="utf-8"))
+    originals = [(name, entry) for name, entry in data["services"].items() if not name.endswith("-executor")]
+    for number in range(size - len(data["services"])):
+        name, entry = originals[number % len(originals)]
+        data["services"][f"{name}-{number}"] = entry
+    return data
+
+
+def tenants(size: int) -> Data:
+    """A tenant for each service, so that no two have the same access."""
+    data = _head("tenants", "", "desk", "feed")
+    data["channels"] |= {
+        "ticks-out": {"subjects": ["ticks.*.*"], "publishers": ["feed"]},
+        "ticks": {"subjects": ["ticks.{tenant}.{party}.*"], "subscribers": ["owner"]},
+        "orders": {"subjects": ["orders.{tenant}.*"], "publishers": ["owner"], "subscribers": ["feed"]},
+    }
+    data["streams"] |= {name: {"subjects": [f"{name}.*"], "max_age": "1h"} for name in ("ticks", "orders")}
+    data["invariants"]["own-ticks"] = {"who": ["desk"], "only": {"publish": ["orders.{tenant}.*", "{service}.*"]}}
+    data["services"]["gateway"] = {"roles": ["feed"]}
+    for number in range(size - 1):
+        values = {"tenant": f"tenant{number}", "party": f"party{number % 7}"}
+        data["services"][f"desk-{number}"] = {"roles": ["desk"], "vars": values}
+    return data
+
+
+def channels(size: int) -> Data:
+    """A channel for every other service, with overlapping wildcards, and a different mix of roles for each service."""
+    rng, teams = random.Random(size), [f"team{number}" for number in range(max(4, size // 4))]
+    data = _head("channels", "sys.", "production", *teams)
+    domains = [f"domain{number}" for number in range(max(2, size // 100))]
+    for number in range(size // 2):
+        region, kind = rng.choice(["eu", "us", "*"]), rng.choice([f"kind{rng.randrange(12)}"] * 9 + ["*"])
+        data["channels"][f"channel{number}"] = {
+            "subjects": [f"{rng.choice(domains)}.{region}.{kind}.*"],
+            "publishers": rng.sample(teams, 1),
+            "subscribers": rng.sample(teams, 2),
+        }
+    data["streams"] |= {domain: {"subjects": [f"{domain}.*"], "max_age": "1h"} for domain in domains}
+    data["guards"]["us-is-elevated"] = {"everyone_but": ["production"], "never": {"publish": ["*.us.kind0.*"]}}
+    for number in range(size):
+        data["services"][f"service-{number}"] = {"roles": rng.sample(teams, 2) + ["production"] * (number % 2)}
+    return data
+
+
+SHAPES: dict[str, Callable[[int], Data]] = {"roles": roles, "tenants": tenants, "channels": channels}
+
+
+class _Plain(yaml.CSafeDumper):
+    def ignore_aliases(self, data: object) -> bool:
+        return True
+
+
+def write(data: Data, path: Path) -> Path:
+    """In the style of the shipped policies: innermost lists and mappings on one line."""
+    path.write_text(yaml.dump(data, Dumper=_Plain, default_flow_style=None, sort_keys=False), encoding="utf-8")
+    return path
