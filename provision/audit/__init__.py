@@ -74,11 +74,11 @@ class LoadedSetup:
         # Routes ask who is in an account only if nobody else can be.
         known = (user for user in setup.users.values() if setup.accounts[user.account].is_rendered)
         found = [*find_leaks(setup, Routes(lift(self._accounts, known))), *find_warnings(setup, self._accounts)]
-        found.sort(key=lambda finding: (finding.at.file, finding.at.line, finding.at.column))
+        found = sorted(dict.fromkeys(found), key=lambda finding: finding.at)  # Each node of a cluster repeats some.
         leaks = tuple(finding for finding in found if finding.severity == "error")
         return AuditResult(
             ok=not leaks and all(proof.holds for proof in proofs),
-            complete=not self.unknowns,
+            complete=bool(setup.users) and not self.unknowns,
             accounts=len(setup.accounts),
             users=len(setup.users),
             leaks=leaks,

@@ -1,15 +1,18 @@
 """What is unwise or does nothing, and is no leak in itself."""
 
+import re
 from collections.abc import Iterator
 
 from provision import plan
 from provision.analysis import Finding
 from provision.audit.imports import Exports
 from provision.audit.rights import cancelling, rights_of
-from provision.audit.setup import Account, Permissions, Remark, Setup, User
+from provision.audit.setup import Account, Entry, Permissions, Remark, Setup, User
 from provision.diagnostics import listing
 from provision.policy import ACTIONS
-from provision.subjects import meet, parse
+from provision.subjects import Malformed, check_pattern, meet, parse
+
+_ODD_SUBJECT = re.compile(r"[^!-~]|[,\"']|[^.][*>]|[*>][^.]")  # A deny like this one seldom denies anything.
 
 
 def find_warnings(setup: Setup, lifted: dict[str, plan.Account]) -> Iterator[Finding]:
@@ -52,6 +55,8 @@ def _lists(permissions: Permissions, account: Account) -> Iterator[Remark]:
                     "cancelled-allow", entry.at, cause, "narrow the deny; what is not allowed is denied anyway"
                 )
         for entry in (*rights.allow, *rights.deny):
+            if _ODD_SUBJECT.search(entry.subject):
+                yield from _odd_subject(entry)
             if entry.queue:
                 effect = (
                     "it reads the subject all the same"
@@ -69,6 +74,14 @@ def _lists(permissions: Permissions, account: Account) -> Iterator[Remark]:
         if mapping and entry.subject != ">":
             cause = f"the server maps {mapping.source} ({mapping.at}) before it checks the deny of {entry.subject}"
             yield Remark("mapped-deny", entry.at, cause, "deny the subjects that the mapping leads to")
+
+
+def _odd_subject(entry: Entry) -> Iterator[Remark]:
+    try:
+        check_pattern(entry.subject)
+    except Malformed as error:
+        cause = f"the server takes {entry.subject[:200]!a} letter for letter, and it {error.cause}"
+        yield Remark("odd-subject", entry.at, cause, error.fix)
 
 
 def _sharing(account: Account, users: list[User], has_unlisted_streams: bool) -> Iterator[Remark]:

@@ -6,7 +6,8 @@ from msgspec.structs import replace
 
 from provision.analysis import Access, Finding, Proof, Prover
 from provision.audit.answers import SetupCauses
-from provision.audit.setup import Setup
+from provision.audit.setup import Remark, Setup
+from provision.diagnostics import Span
 from provision.plan import Account, Cohort, Plan
 from provision.policy import read_rules
 
@@ -16,6 +17,8 @@ def prove_rules(path: str, setup: Setup, plan: Plan) -> tuple[Proof, ...]:
     rules = read_rules(path, names)
     results = [Prover(SetupCauses(Access(part), setup), rules).proofs() for part in _islands(plan)]
     unknown = [remark for remark in setup.remarks if remark.hides_rights]
+    if not setup.users:
+        unknown.append(Remark("unknown-rights", Span(path), "the files describe no user", "add the server's config"))
     proofs = []
     for parts in zip(*results, strict=True):
         failures = [failure for part in parts for failure in part.failures]

@@ -46,7 +46,7 @@ class Permissions(Struct, frozen=True, eq=False):
 UNRESTRICTED = Permissions()
 
 
-class User(Struct, kw_only=True):
+class User(Struct, kw_only=True, eq=False):
     name: str
     account: str
     permissions: Permissions

@@ -48,7 +48,7 @@ def _text(result: AuditResult, *, verbose: bool) -> Iterator[str]:
     scope = f"{count(result.users, 'user')} in {count(result.accounts, 'account')}"
     yield f"{scope}: {found}, {count(len(result.warnings), 'warning')}"
     if not result.complete:
-        yield "Some rights cannot be known from these files, so this is no proof; see unknown-rights above."
+        yield "Some rights cannot be known from these files, so this is no proof."
 
 
 def _one_kind(alike: list[Finding], in_full: int) -> Iterator[str]:

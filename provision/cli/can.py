@@ -3,8 +3,8 @@
 import argparse
 
 from provision.analysis import Questions
-from provision.api import load
 from provision.cli.output import add_format, print_json
+from provision.cli.source import SOURCE_HELP, load_questions
 from provision.diagnostics import BadInput, Diagnostic, Span
 from provision.formats.text import count, join_lines
 from provision.policy import ACTIONS
@@ -13,7 +13,7 @@ _WORDS = {True: "allow", False: "deny"}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("policy")
+    parser.add_argument("policy", help=SOURCE_HELP)
     parser.add_argument("service", nargs="?")
     parser.add_argument("action", nargs="?", choices=ACTIONS)
     parser.add_argument("subject", nargs="?", help="a subject; or a pattern, which is allowed if all of it is")
@@ -27,7 +27,7 @@ def run(args: argparse.Namespace) -> int:
         raise BadInput(Diagnostic(Span("provision can"), "it takes one whole question, or one table", fix))
     if args.format == "junit" and not args.cases:
         raise BadInput(Diagnostic(Span("provision can"), "JUnit needs expected answers", "add --cases FILE"))
-    questions = load(args.policy).questions
+    questions = load_questions(args.policy)
     if args.cases:
         return _judge_table(args.cases, questions, args.format)
     verdict = questions.can(args.service, args.action, args.subject)

@@ -4,21 +4,21 @@ import argparse
 from collections.abc import Iterator
 
 from provision.analysis import Holder
-from provision.api import load
 from provision.cli.output import add_format, print_json
+from provision.cli.source import SOURCE_HELP, load_questions
 from provision.formats.text import count, join_lines
 from provision.policy import ACTIONS
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("policy")
+    parser.add_argument("policy", help=SOURCE_HELP)
     parser.add_argument("action", choices=ACTIONS)
     parser.add_argument("pattern", help="a subject or a pattern; quote `*` and `>` for the shell")
     add_format(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    holders = load(args.policy).who(args.action, args.pattern)
+    holders = load_questions(args.policy).who(args.action, args.pattern)
     if args.format == "json":
         print_json({"action": args.action, "pattern": args.pattern, "services": holders})
     else:

@@ -9,8 +9,8 @@ from provision.audit.conf.values import Text
 from provision.diagnostics import Diagnostic
 
 _QUOTE_IT = "put double quotes round the value"
+_ODD_CHARACTER = re.compile(r"[^\r\n#]{0,200}?([\u00a0\u2000-\u200f\u2018\u2019\u201c\u201d\u202f\u3000\ufeff])")
 _CAUSES = (
-    (r"[\u2018\u2019\u201c\u201d]", "a curly quote", 'use straight quotes: "a.b"'),
     (r'"(?:[^"\\]|\\.)*+\Z|\'[^\']*+\Z', "a quote that is never closed", "close it"),
     (
         r'"(?:[^"\\]|\\[tnr"\\]|\\x[0-9a-fA-F]{2})*+\\',
@@ -36,11 +36,14 @@ def syntax_fault(error: UnexpectedInput, source: Text) -> Diagnostic:
     expected = getattr(error, "allowed", None) or getattr(error, "expected", ())
     # A token that starts with a key fails as a whole, though the fault is in its value.
     if "KEY_AND_SCALAR" in expected and (key := re.compile(KEY).match(text, offset)):
-        if key.end() == len(text):
+        if key.end() == len(text) or re.search(r"[:=][ \t]*[\r\n]\s*\Z", key[0]):
             return Diagnostic(
-                source.at(offset), "syntax error: the last key has no value", "add one, or remove the key"
+                source.at(offset), "syntax error: this key has no value on its line", "add one, or remove the key"
             )
         offset = key.end()
+    if odd := _ODD_CHARACTER.match(text, offset):
+        cause = f"syntax error: a character that only looks like a space or a quote (U+{ord(odd[1]):04X})"
+        return Diagnostic(source.at(odd.start(1)), cause, "type it again, as a plain space or a straight quote")
     for pattern, cause, fix in _CAUSES:
         if re.compile(pattern).match(text, offset):
             return Diagnostic(source.at(offset), f"syntax error: {cause}", fix)

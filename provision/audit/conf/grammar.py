@@ -22,7 +22,7 @@ _FORMS = (
 DOUBLE_QUOTED, SINGLE_QUOTED, BLOCK, NUMBER, DATE_OR_ADDRESS, BARE, BARE_END = range(1, 8)
 
 SCALAR = rf"(?>{'|'.join(_FORMS)}){_END}"
-KEY = rf"(?!(?i:include)\s)(?:({_QUOTED})|([^\s:=\x22'{{}}\]][^\s:=]*+))\s*+(?:[:=]\s*+)?+"
+KEY = rf"(?!(?i:include)\s)(?:({_QUOTED})|\/?+([^\s:=\x22'{{}}\]][^\s:=]*+))\s*+(?:[:=]\s*+)?+"
 INCLUDE = rf"(?i:include)[ \t]++(?:({_QUOTED})|([^\s;}}'\x22\[{{(\\\d-][^ \t\r\n;}}']*+)'?)"
 OPEN_LIST = rf"\[{_GAP}"
 

@@ -26,6 +26,7 @@ _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False,
 _NUMBER = re.compile(r"(-?\d+)(\D?)(.*)")
 _BCRYPT = "$2a$"
 _PLAIN_NAME = re.compile(r"[A-Z][A-Z_]*|[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+")
+_NAME_OR_SUBJECT = re.compile(r"\w+|[A-Z]+\..*")
 _SECRET_KEY = re.compile(r"pass|token|secret|seed|key|pwd", re.IGNORECASE)
 
 
@@ -241,7 +242,8 @@ def _match(pattern: re.Pattern[str], text: str, offset: int) -> re.Match[str]:
 
 def _undefined(name: str, key: str, at: Span) -> BadInput:
     # A password that starts with `$` is read as a variable, and must not be shown.
-    shown = "" if _SECRET_KEY.search(key) and not _PLAIN_NAME.fullmatch(name) else f" ${name}"
+    is_safe = _PLAIN_NAME.fullmatch(name) or (_NAME_OR_SUBJECT.fullmatch(name) and not _SECRET_KEY.search(key))
+    shown = f" ${name}" if is_safe else ""
     fix = "define it earlier in this file or in the environment (any value does for a password); to mean text, quote it"
     return _fault(at, f"undefined variable{shown}", fix)
 

@@ -51,8 +51,8 @@ def _add_streams(setup: Setup, holdings: Holdings, writer: Writer) -> Iterator[L
                 yield account.at, f"the stream {stream.name}: it is a bucket, or it copies or renames messages"
             else:
                 max_age = f"{max(round(stream.max_age), 1)}s" if stream.max_age else None
-                writer.add_stream(stream.name, [prefix + each for each in patterns], max_age)
-                yield account.at, f"the messages, consumers and size limits of the stream {stream.name}"
+                note = f"the messages, consumers and size limits of the stream {stream.name}"
+                writer.add_stream(stream.name, [prefix + p for p in patterns], max_age, account.at, note, wanted=True)
 
 
 def _can_be_spelt(subject: str) -> bool:

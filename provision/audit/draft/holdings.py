@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from provision.analysis.bus import Bus, matching, permitted
+from provision.analysis.bus import Bus, Link, matching, permitted
 from provision.analysis.routes import Routes
 from provision.audit.rights import enforced, is_inbox, is_open, rights_of
 from provision.audit.setup import Setup, User
@@ -56,6 +56,10 @@ class Holdings:
                 if claim.local != claim.subject or self.prefixes.keys() & {name, claim.account}:
                     new = ".".join(filter(None, (self.prefixes.get(claim.account), claim.subject)))
                     yield claim.at or account.at, f"the name {claim.local} in {name}: its users now use {new}"
+                if claim.kind == "service" and (exporter := self.buses[claim.account]).account.on_one_server:
+                    for link in exporter.readers.overlapping(Link(name, claim).renaming.target)[:1]:
+                        text = f"the limit that {name}'s {claim.local} stops in {claim.account}: it now reaches "
+                        yield claim.at or account.at, f"{text}those who import it from there, such as {link.importer}"
 
     def _named(self, user: User, action: Action) -> SubjectSet:
         own = _kept(user, action)

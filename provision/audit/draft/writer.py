@@ -8,7 +8,7 @@ from typing import Any
 import yaml
 
 from provision.audit.draft.holdings import Holding, Loss
-from provision.diagnostics import listing
+from provision.diagnostics import Span, listing
 from provision.policy import ACTIONS, Action
 from provision.policy.model import EVERYONE, OWNER
 from provision.subjects import Malformed, Pattern, SubjectSet, Term, check_pattern, is_reserved, spell
@@ -34,7 +34,9 @@ class _Names:
 class Writer:
     def __init__(self, name: str, holdings: list[Holding]) -> None:
         self.name, self.holdings = _Names().like(name), holdings
-        self.losses: list[Loss] = []
+        self.changes = 0
+        self._losses: list[Loss] = []
+        self._stream_notes: dict[str, tuple[Loss, bool]] = {}
         self.streams: dict[str, dict[str, Any]] = {}
         self.channels: dict[str, Term] = {}  # As last written.
         names = _Names(EVERYONE, OWNER)
@@ -45,13 +47,14 @@ class Writer:
         for holding in holdings:
             for user in holding.users:
                 if self.services[user.name] != user.name:
-                    self.losses.append((user.at, f"the name {user.name}: the service is {self.services[user.name]}"))
+                    self._losses.append((user.at, f"the name {user.name}: the service is {self.services[user.name]}"))
             for action in ACTIONS:
                 self._keep_what_can_be_spelt(holding, action)
 
     def lose(self, holding: Holding, what: str) -> None:
         user = holding.users[0]
-        self.losses.append((user.permissions.at or user.at, f"{listing(u.name for u in holding.users)}: {what}"))
+        self.changes += 1
+        self._losses.append((user.permissions.at or user.at, f"{listing(u.name for u in holding.users)}: {what}"))
 
     def _keep_what_can_be_spelt(self, holding: Holding, action: Action) -> None:
         kept = []
@@ -66,10 +69,24 @@ class Writer:
                 self.lose(holding, f"{action} {term}, which {error.cause}")
         holding.subjects[action] = SubjectSet(kept)
 
-    def add_stream(self, wanted: str, patterns: Iterable[Pattern], max_age: str | None) -> str:
-        name = _Names(*map(str.lower, self.streams)).like(wanted)
+    def add_stream(
+        self, name: str, patterns: Iterable[Pattern], max_age: str | None, at: Span, note: str, *, wanted: bool
+    ) -> None:
+        """The note holds as long as the stream stays. A stream that is not `wanted` is only a means to compile."""
+        name = _Names(*map(str.lower, self.streams)).like(name)
         self.streams[name] = {"subjects": list(map(spell, patterns))} | ({"max_age": max_age} if max_age else {})
-        return name
+        self._stream_notes[name] = (at, note), wanted
+        self.changes += 1
+
+    def remove_stream(self, name: str, cause: str) -> None:
+        if self.streams.pop(name, None):
+            (at, _), wanted = self._stream_notes.pop(name)
+            self._losses += [(at, f"the stream {name}, of which `check` says: {cause}")] if wanted else []
+            self.changes += 1
+
+    @property
+    def losses(self) -> list[Loss]:
+        return [*self._losses, *(note for note, _ in self._stream_notes.values())]
 
     def text(self) -> str:
         roles = {

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import islice
 
 from msgspec.structs import replace
 
@@ -12,7 +13,7 @@ from provision.audit.leaks.neighbours import Witness
 from provision.audit.leaks.suspect import Suspect, subscribing
 from provision.audit.rights import NO_SUBJECT, admitting, enforced, is_inbox, messages
 from provision.audit.setup import User
-from provision.subjects import EVERYTHING, Pattern, PatternIndex, admitted, parse, spell
+from provision.subjects import Pattern, PatternIndex, admitted, covers, parse, spell
 
 _RANDOM = "k7Qm2"  # Stands for the token that a client makes up.
 _DEFAULT_INBOX = ("_INBOX", ">")
@@ -23,40 +24,44 @@ class Inboxes:
 
     def __init__(self, users: list[User]) -> None:
         self.users = users
-        self._near: dict[Pattern, list[str]] = {}
+        self._near: dict[Pattern, list[Pattern]] = {}
+        self._owners: dict[tuple[Pattern, str], list[User]] = {}
 
     @cached_property
-    def _owners(self) -> dict[str, list[User]]:
-        """Sample inboxes, each with the users whose clients would make up one like it."""
-        owners: dict[str, list[User]] = {}
+    def _claims(self) -> dict[Pattern, list[User]]:
+        """The inboxes that users name. The client of a user that names none takes the default."""
+        claims: dict[Pattern, list[User]] = {}
         for user in self.users:
-            if permitted(enforced(user.permissions, "publish")):
-                reads = permitted(enforced(user.permissions, "subscribe"))
-                for pattern in [term.pattern for term in reads.terms if is_inbox(term.pattern)] or [_DEFAULT_INBOX]:
-                    sample = ".".join(_RANDOM if token in ("*", ">") else str(token) for token in pattern)
-                    for each in filter(reads.__contains__, (f"{sample}.{_RANDOM}", sample)):
-                        owners.setdefault(each, []).append(user)
-        return owners
+            named = [parse(each.subject) for each in user.permissions.subscribe.allow if each.subject[0] == "_"]
+            for pattern in list(filter(is_inbox, named)) or [_DEFAULT_INBOX]:
+                claims.setdefault(pattern, []).append(user)
+        return claims
 
     @cached_property
-    def _index(self) -> PatternIndex[str]:
-        return PatternIndex((parse(sample), sample) for sample in self._owners)
+    def _index(self) -> PatternIndex[Pattern]:
+        return PatternIndex((pattern, pattern) for pattern in self._claims)
 
     def leaks(self, suspect: Suspect) -> Iterator[Finding]:
         """A user that may plainly read everything reaches past nothing."""
-        lists, rights = suspect.subscribe, suspect.permissions.subscribe
-        if len(self.users) < 2 or lists == NO_SUBJECT or not rights.is_stated:
+        lists = suspect.subscribe
+        if len(self.users) < 2 or lists == NO_SUBJECT or (not lists.deny and ">" in (lists.allow or (">",))):
             return
-        for written in lists.allow or (">",):
-            if written[0] not in "_*>" or (written == ">" and permitted(lists) == EVERYTHING):
-                continue
-            if (pattern := admitted(parse(written))) not in self._near:
+        for pattern in (admitted(parse(written)) for written in lists.allow or (">",) if written[0] in "_*>"):
+            if pattern not in self._near:
                 self._near[pattern] = self._index.overlapping(pattern)
-            for sample in self._near[pattern]:
-                owner = next((each for each in self._owners[sample][:2] if each is not suspect.user), None)
-                if owner and sample in suspect.reads and not permitted(lists) >= EVERYTHING:
-                    yield self._leak(suspect, owner, sample, spell(pattern))
-                    return
+            for claim in (each for each in self._near[pattern] if self._claims[each] != [suspect.user]):
+                for inbox, owner in self._in_use(claim):
+                    if owner is not suspect.user and inbox in suspect.reads and covers(pattern, parse(inbox)):
+                        yield self._leak(suspect, owner, inbox, spell(pattern))
+                        return
+
+    def _in_use(self, claim: Pattern) -> Iterator[tuple[str, User]]:
+        """Inboxes such as a client makes up, each with up to two users that can ask for an answer there."""
+        sample = ".".join(_RANDOM if token in ("*", ">") else str(token) for token in claim)
+        for inbox in (f"{sample}.{_RANDOM}", sample) if claim[-1] == ">" else (sample,):
+            if (claim, inbox) not in self._owners:
+                self._owners[claim, inbox] = list(islice((u for u in self._claims[claim] if _can_ask(u, inbox)), 2))
+            yield from ((inbox, owner) for owner in self._owners[claim, inbox])
 
     def _leak(self, suspect: Suspect, owner: User, inbox: str, subscription: str) -> Finding:
         entry = admitting(suspect.permissions.subscribe, parse(inbox), "subscribe")
@@ -88,6 +93,11 @@ def _request(suspect: Suspect, owner: User, inbox: str) -> tuple[str, ...]:
         return (*commands.answer(responder, witness.theirs), commands.publish(owner, witness.ours, "ask", inbox))
     needed = commands.note(f"with the service running that answers {sent.example()}:")
     return needed, commands.publish(owner, sent.example(), "ask", inbox)
+
+
+def _can_ask(user: User, inbox: str) -> bool:
+    permissions = user.permissions
+    return bool(permitted(enforced(permissions, "publish"))) and inbox in permitted(enforced(permissions, "subscribe"))
 
 
 def _can_answer(user: User, inbox: str) -> bool:

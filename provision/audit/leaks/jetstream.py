@@ -1,9 +1,11 @@
 """Leaks through JetStream, whose API reads and writes on a user's behalf and asks none of its permissions."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 from provision.analysis import Finding
+from provision.analysis.bus import Bus
 from provision.analysis.jetstream_api import API, Request, requests_in
 from provision.audit.leaks import commands
 from provision.audit.leaks.neighbours import Witness
@@ -48,10 +50,16 @@ def stream_leaks(suspect: Suspect) -> Iterator[Finding]:
     account = suspect.bus.account
     if not account.has_jetstream or (account.unlisted_streams and not account.streams and not _may_ask(suspect)):
         return
-    requests = list(requests_in(suspect.writes, suspect.bus.stored, unlisted=account.unlisted_streams))
+    requests = _requests(suspect.writes.within(API), suspect.bus)
     if requests and suspect.reads and not suspect.reads >= EVERYTHING:
         yield from _reads(suspect, requests)
     yield from _writes(suspect, requests)
+
+
+@lru_cache(maxsize=256)
+def _requests(subjects: SubjectSet, bus: Bus) -> list[Request]:
+    """Many users have the same rights on the API."""
+    return list(requests_in(subjects, bus.stored, unlisted=bus.account.unlisted_streams))
 
 
 def _may_ask(suspect: Suspect) -> bool:
@@ -161,13 +169,14 @@ def _writes(suspect: Suspect, requests: list[Request]) -> Iterator[Finding]:
         return
     asked = _answered(suspect)
     steering = next((request for request in requests if request.use == "consumer"), None)
-    if asked and (witness := _target(suspect, mapped=True)):
+    witness = _target(suspect, mapped=True) if asked else None
+    if asked and witness:
         sending = commands.publish(suspect.user, asked, "" if asked[0] == "$" else commands.PAYLOAD, witness.ours)
         how = f"the server answers its publish to {asked} at any reply subject that it names"
         fix = "no permission stops this: move this user to an account of its own, which imports only what it needs"
         at = suspect.place_admitting("publish", (bus.mapped(SubjectSet.of(asked)) & writes or writes).example())
         yield suspect.leak("reply-subject", at, "publish", witness, how, fix, observed(witness, sending))
-    if steering and (witness := _target(suspect, mapped=False)):
+    if steering and (witness := _target(suspect, mapped=False) if bus.account.mappings else witness):
         sending = commands.publish(suspect.user, steering.subject, _body(steering, None, witness.ours))
         needed = commands.note(f"needs a stream {steering.stream} that holds a message for this consumer")
         how = "it may create a consumer, which delivers to any subject that it names"

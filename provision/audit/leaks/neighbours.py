@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from provision.analysis.bus import Bus, permitted
+from provision.analysis.bus import Bus, Link, permitted
 from provision.analysis.routes import Reach, Routes
 from provision.audit.rights import enforced, messages, rights_of
 from provision.audit.setup import Setup, User
@@ -73,11 +73,20 @@ class Neighbours:
         for origin in self._published(self.routes.heard(buses[user.account], wanted) if origins is None else origins):
             if found := self._of(origin.account, "publish").other(user, origin.subjects, named=named):
                 other, sent = found
-                bus = buses[origin.account]
-                spread = self.routes.spread(bus, bus.mapped(SubjectSet.of(sent)), "core")
-                here = (reach.subjects & wanted for reach in spread if reach.account == user.account)
-                return Witness(next((each.example() for each in here if each), sent), sent, other, None, origin.through)
+                names = (each & wanted for each in self._arriving(buses[origin.account], sent, buses[user.account]))
+                return Witness(
+                    next((each.example() for each in names if each), sent), sent, other, None, origin.through
+                )
         return None
+
+    def _arriving(self, source: Bus, sent: str, target: Bus) -> Iterator[SubjectSet]:
+        """The names of one message in one account. The many other accounts that may import it are left alone."""
+        for reach in self.routes.spread(source, source.mapped(SubjectSet.of(sent)), "core", exported=False):
+            if reach.account == target.account.name:
+                yield reach.subjects
+            for claim in target.account.imports:
+                if claim.kind == "stream" and claim.account == reach.account:
+                    yield Link(target.account.name, claim).renaming.image(reach.subjects)
 
     def listener(self, user: User, sent: SubjectSet, *, mapped: bool = True, named: bool = False) -> Witness | None:
         """Another user who hears what is sent under one of these names, or else a stream that stores it."""

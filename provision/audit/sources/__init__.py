@@ -37,6 +37,8 @@ def read_setup(paths: Iterable[Path], now: float) -> Setup:
             included |= parts
     for path, config in configs.items():
         if path not in included:
+            if not config.data:
+                raise config.error("this config sets nothing", "check that it is the right file, and saved whole")
             read_server(config, setup, tokens)
     if not (configs or components or tokens.found):
         fix = "name a nats-server config, an nsc store, JWT or creds files, or a Dapr pubsub.jetstream component"
