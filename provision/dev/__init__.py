@@ -11,11 +11,10 @@ from provision.broker import Broker, Discard, Endpoint, LocalServer, Outcome, Pr
 from provision.dev.events import Applied, Event, Ready, Rejected
 from provision.dev.refusals import Refusals
 from provision.dev.source import Source
-from provision.diagnostics import BadInput, Refused, Unreachable
+from provision.diagnostics import ProvisionError, Unreachable
 from provision.layout import Settings, render, stored_issuer
 from provision.layout.server_config import SERVER_CONFIG
 from provision.manifests import Target
-from provision.subjects import TooComplex
 
 _USUAL_PORT = 4222
 _LOOK_EVERY = 0.1
@@ -42,14 +41,12 @@ async def serve(
     with server:
         broker, refusals = Broker(Endpoint((url,)), issuer, compiled.plan), Refusals(server.log, out / "creds")
 
-        async def apply(compiled: CompiledPolicy) -> Outcome:
-            outcome = await broker.apply(compiled.plan, discard=may_lose, progress=progress)
+        def adopt(compiled: CompiledPolicy, outcome: Outcome) -> None:
             settings = Settings(target=Target((url,)), listen=url.removeprefix("nats://"))
             render(compiled.plan, out, settings, ledger=outcome.ledger)
             refusals.use(compiled, broker.issuer)
-            return outcome
 
-        await apply(compiled)
+        adopt(compiled, await broker.apply(discard=may_lose, progress=progress))
         tell(Ready(url))
         while server.pid:
             await asyncio.sleep(_LOOK_EVERY)
@@ -57,9 +54,15 @@ async def serve(
                 tell(event)
             if source.is_edited():
                 try:
-                    tell(_applied(await apply(source.load())))
-                except (BadInput, Refused, TooComplex) as error:
+                    compiled = source.load()
+                    outcome = await broker.apply(compiled.plan, discard=may_lose, progress=progress)
+                except Unreachable:
+                    raise
+                except ProvisionError as error:
                     tell(Rejected(str(error)))
+                else:
+                    adopt(compiled, outcome)
+                    tell(_applied(outcome))
         raise Unreachable(f"nats-server has stopped\n  fix: read {server.log}")
 
 

@@ -44,7 +44,7 @@ class Denied(Event, frozen=True):
         return "\n  ".join([f"denied: {self.service} {self.action} {self.subject}", *map(str, self.because)])
 
 
-class LoginDenied(Event, frozen=True):
+class LoginDenied(Event, frozen=True, tag="login_denied"):
     credentials: str
 
     def __str__(self) -> str:

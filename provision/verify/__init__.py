@@ -8,7 +8,6 @@ from provision.cases import Case
 from provision.credentials import Issuer
 from provision.verify.attempts import EAVESDROPPING, PLAN, Attempt, Check, Verification
 from provision.verify.bench import Bench
-from provision.verify.cast import Cast
 from provision.verify.deployed import ask_all
 from provision.verify.prober import Prober
 from provision.verify.probing import room_in_streams, try_all, try_consumers
@@ -40,8 +39,9 @@ async def verify_broker(
     progress: Progress | None = None,
 ) -> Verification:
     """On a single server that was made for the purpose. It fills the streams and takes the consumers' messages."""
-    trials = Trials(compiled).all(cases)
-    async with Bench.open(broker, Cast(broker.plan)) as bench, room_in_streams(bench):
+    chosen = Trials(compiled)
+    trials = chosen.all(cases)
+    async with Bench.open(broker, chosen.cast) as bench, room_in_streams(bench):
         attempts = await try_consumers(bench, trials, progress)
         attempts += await try_all(bench, trials, progress)
         attempts += await try_sidecars(bench, progress) if dapr else ()
@@ -64,8 +64,9 @@ async def verify_deployed(
     `compiled` has only the services that run there. `desired` is its Plan with the environment's replicas and limits.
     """
     plan = compiled.require_passing().plan
-    trials = [trial for trial in Trials(compiled).all(cases) if trial.check != EAVESDROPPING]
-    async with Bench.open(Broker(endpoint, issuer, plan), Cast(plan)) as bench:
+    chosen = Trials(compiled)
+    trials = [trial for trial in chosen.all(cases) if trial.check != EAVESDROPPING]
+    async with Bench.open(Broker(endpoint, issuer, plan), chosen.cast) as bench:
         attempts = await ask_all(bench, trials, progress)
     attempts += _compared(compiled, attempts, await observe(endpoint, issuer, desired or plan))
     return Verification(policy=compiled.policy.name, deployed=True, attempts=tuple(attempts))

@@ -94,6 +94,12 @@ class Bench:
     async def service(self, name: str) -> Seat:
         return await self.seat(Party(name))
 
+    async def stop_listening(self) -> None:
+        """While anyone listens to a request, the server does not say that nobody is there to answer it."""
+        for seat in self._seats.values():
+            await seat.stop_listening()
+        await self.sync()
+
     async def leave(self, *, everyone: bool = False) -> None:
         """Ends a batch. The streams' admins stay for the next."""
         staying = set() if everyone else {store.admin for store in self.cast.stores.values()}

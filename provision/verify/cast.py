@@ -10,7 +10,7 @@ from provision.analysis.access import Holders
 from provision.analysis.bus import permitted
 from provision.credentials import SYSTEM
 from provision.plan import Plan, Service, Stream, names
-from provision.subjects import PatternIndex, SubjectSet, is_reserved, parse
+from provision.subjects import PatternIndex, SubjectSet, Term, is_reserved, parse
 
 
 class Party(NamedTuple):
@@ -83,6 +83,13 @@ class Cast:
     def near(self, subject: str) -> list[str]:
         """The streams that store the subject, or would but for their `except`."""
         return list(dict.fromkeys(self._stored.overlapping(parse(subject))))
+
+    def examples(self, term: Term) -> list[str]:
+        """A subject of the term for each stream that holds part of it, and one that none holds."""
+        whole = SubjectSet([term])
+        held = [self.stores[name].stream.holds for name in dict.fromkeys(self._stored.overlapping(term.pattern))]
+        parts = [*(whole & subjects for subjects in held), whole - SubjectSet.union(held)]
+        return [part.example() for part in parts if part]
 
     def store(self, subject: str) -> Store | None:
         near = (self.stores[name] for name in self.near(subject))

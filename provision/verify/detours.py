@@ -1,5 +1,6 @@
 """Ways round a refusal, in which the server or a responder does the reading or writing for a service."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import AsyncExitStack
 from itertools import groupby
@@ -16,6 +17,8 @@ from provision.verify.seat import Seat
 from provision.verify.writing import ways_to_write
 
 _API_PREFIXES = ("$JS.API", names.API)
+# A probe, or the server's answer to one. A user's test may have traffic of its own going.
+_OURS = re.compile(rb'provision\.probe|io\.nats\.jetstream|"err_code"')
 
 
 async def try_detours(bench: Bench, trials: Sequence[Trial]) -> list[Attempt]:
@@ -25,6 +28,7 @@ async def try_detours(bench: Bench, trials: Sequence[Trial]) -> list[Attempt]:
     attempts: list[Attempt] = []
     for login, group in groupby((trial for trial in trials if not trial.allowed), lambda trial: trial.login):
         denied, seat = list(group), await bench.service(login)
+        await bench.stop_listening()
         attempts += await _read_by_api(bench, seat, [trial for trial in denied if trial.action == "subscribe"])
         if writes := [trial for trial in denied if trial.action == "publish"]:
             attempts += await _Proxies(bench, seat, bench.plan.services[login], writes).run()
@@ -32,8 +36,9 @@ async def try_detours(bench: Bench, trials: Sequence[Trial]) -> list[Attempt]:
 
 
 def _push_consumer(stream: str, deliver: str, **settings: str) -> Json:
-    config = {"deliver_subject": deliver, "deliver_policy": "last", "ack_policy": "none", **settings}
-    return {"stream_name": stream, "config": config}
+    """It delivers one message at most, so that a broker which leaks is not sent into a loop."""
+    once = {"deliver_policy": "last", "ack_policy": "explicit", "max_ack_pending": 1, "max_deliver": 1}
+    return {"stream_name": stream, "config": {"deliver_subject": deliver, **once, **settings}}
 
 
 async def _read_by_api(bench: Bench, seat: Seat, trials: list[Trial]) -> list[Attempt]:
@@ -108,13 +113,18 @@ class _Proxies:
 
     async def _arrivals(self) -> dict[str, str]:
         """Where each subject has turned up since the last look."""
+        near = self.bench.cast.near
         await self.bench.sync()
         for store in self.stores:  # What one stream answers is then on its way into another.
             await self.bench.mark(store)
         new = await self.bench.settle(self.stores, {seat for _, seat in self.readers.values()})
-        found = {message.subject: f"stream {message.stream} stored" for message in new}
+        found = {}
+        for stream, subject, _ in (message for message in new if _OURS.search(message.payload)):
+            # What a consumer delivers keeps its first subject, so then only the stream tells where it was aimed.
+            aimed = [each for each in self.subjects if stream in near(each)] or self.subjects
+            found |= dict.fromkeys([subject] if subject in aimed else aimed, f"stream {stream} stored")
         for subject, (reader, seat) in self.readers.items():
-            heard = len((await seat.listen(subject)).heard)
+            heard = sum(bool(_OURS.search(message.data)) for message in (await seat.listen(subject)).heard)
             if heard > self.heard_before.get(subject, 0):
                 found[subject] = f"{reader} heard"
             self.heard_before[subject] = heard

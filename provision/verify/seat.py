@@ -74,6 +74,7 @@ class Seat:
 
     async def stop_listening(self) -> None:
         while self._ears:
+            self.unsent = True
             await self._ears.popitem()[1][1].unsubscribe()
 
     async def sync(self) -> None:

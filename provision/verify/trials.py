@@ -15,7 +15,7 @@ from provision.policy.model import Example
 from provision.subjects import SubjectSet, Term
 from provision.verify import attempts
 from provision.verify.attempts import Check, Trial
-from provision.verify.cast import covers
+from provision.verify.cast import Cast, covers
 
 _TESTS = Check("test", "tests", "the examples under `tests` hold")
 _CASES = Check("case", "cases", "the rows of the table hold")
@@ -32,6 +32,7 @@ class Trials:
     def __init__(self, compiled: CompiledPolicy) -> None:
         self.compiled, self.policy, self.services = compiled, compiled.policy, compiled.plan.services
         self.in_use = SubjectSet.union(map(compiled.grants.subjects_of, self.policy.channels.values())).ordered()
+        self.cast = Cast(compiled.plan)
         self._checks = {name: rule_check(rule) for name, rule in self.policy.rules.items()}
 
     def all(self, cases: Iterable[Case] = ()) -> list[Trial]:
@@ -66,7 +67,8 @@ class Trials:
         for action in ACTIONS:
             own, access = granted(service, action), self.compiled.access.of(name, action)
             for term in own.terms:
-                yield Trial(attempts.GRANTS, name, name, action, term.example(), True)
+                for subject in self.cast.examples(term):
+                    yield Trial(attempts.GRANTS, name, name, action, subject, True)
                 if deep := _deeper(term):
                     yield Trial(attempts.DEEP_TOPICS, name, name, action, deep.example(), True)
                 if term.pattern[-1] == "*" and (below := SubjectSet.of((*term.pattern, ">")) - access):
