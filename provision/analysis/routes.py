@@ -5,13 +5,14 @@ from it, so the cost is the sum of writers and readers, not their product.
 """
 
 from collections.abc import Iterator
+from functools import cache
 from typing import Literal, NamedTuple
 
 from provision.analysis.bus import Bus, Link, matching, permitted
 from provision.analysis.jetstream_api import API, Request, requests_in
 from provision.diagnostics import Span
 from provision.plan import Consumer, Plan, Service, Stream
-from provision.subjects import EVERYTHING, SubjectSet, Transform, is_reserved, parse
+from provision.subjects import EVERYTHING, NOTHING, SubjectSet, Transform, is_reserved, parse
 
 Route = Literal["core", "reply", "consumer", "sourcing", "api"]
 _MOST_HOPS = 8
@@ -35,6 +36,8 @@ class Routes:
     def __init__(self, plan: Plan) -> None:
         models = [cohort.model for cohort in plan.cohorts]
         self.buses = {a.name: Bus(a) for a in (*plan.shared, *(a for model in models for a in model.accounts))}
+        # Many services send the same subjects through the same import.
+        self._sent, self._imported = cache(self._follow_sent), cache(self._trace_imported)
         for bus in self.buses.values():
             for claim in bus.account.imports:
                 if claim.account in self.buses:
@@ -118,13 +121,25 @@ class Routes:
             return
         yield from self._arrive(bus, subjects, route, through, hops)
         for link in matching(bus.services, subjects):
-            if target := self.buses.get(link.claim.account):
-                sent = target.mapped(link.renaming.image(subjects))
-                again = not target.account.on_one_server
-                yield from self.spread(target, sent, route, through + link.places, hops + 1, exported=again)
+            sent = link.renaming.image(subjects)
+            yield from self._sent(link.claim.account, sent, route, through + link.places, hops + 1)
         for link in matching(bus.readers, subjects) if exported else ():
             if heard := link.renaming.image(subjects):
                 yield from self._arrive(self.buses[link.importer], heard, route, through + link.places, hops + 1)
+
+    def _follow_sent(
+        self, account: str, subjects: SubjectSet, route: Route, through: tuple[Span, ...], hops: int
+    ) -> tuple[Reach, ...]:
+        if not (bus := self.buses.get(account)):
+            return ()
+        return tuple(
+            self.spread(bus, bus.mapped(subjects), route, through, hops, exported=not bus.account.on_one_server)
+        )
+
+    def _trace_imported(self, account: str, wanted: SubjectSet, through: tuple[Span, ...]) -> tuple[Reach, ...]:
+        if not (bus := self.buses.get(account)):
+            return ()
+        return tuple(self._origins(bus, wanted, through, imported=not bus.account.on_one_server))
 
     def _arrive(
         self, bus: Bus, subjects: SubjectSet, route: Route, through: tuple[Span, ...], hops: int
@@ -144,9 +159,7 @@ class Routes:
     def heard(self, bus: Bus, wanted: SubjectSet) -> Iterator[Reach]:
         yield from self._origins(bus, wanted, ())
         for link in matching(bus.streams, wanted):
-            if source := self.buses.get(link.claim.account):
-                there = link.renaming.preimage(wanted)
-                yield from self._origins(source, there, link.places, imported=not source.account.on_one_server)
+            yield from self._imported(link.claim.account, link.renaming.preimage(wanted), link.places)
 
     def _origins(
         self, bus: Bus, wanted: SubjectSet, through: tuple[Span, ...], hops: int = 0, *, imported: bool = True
@@ -166,8 +179,8 @@ class Routes:
             if consumer.deliver in wanted and (pushing := bus.stored.get(consumer.stream)):
                 filtered = pushing.holds & SubjectSet.of(*consumer.filters or (">",))
                 yield Reach(filtered, "consumer", name, pushing.name, consumer, through)
-        arriving = bus.unmapped(wanted)
-        for link in matching(bus.requesters, arriving) if imported else ():
+        arriving = bus.unmapped(wanted) if imported and bus.imported_by else NOTHING
+        for link in matching(bus.requesters, arriving):
             sent = link.renaming.preimage(arriving)
             yield from self._origins(self.buses[link.importer], sent, through + link.places, hops + 1)
 

@@ -22,15 +22,21 @@ class Storage:
         self._index = PatternIndex(
             (term.pattern, (name, term.pattern)) for name, subjects in self.declared.items() for term in subjects.terms
         )
+        self._storing: dict[SubjectSet, list[str]] = {}
+        self._overlapping: dict[Pattern, list[tuple[str, Pattern]]] = {}
         self.holds = self.declared | self._tightened()
 
     def overlapping(self, pattern: Pattern) -> list[tuple[str, Pattern]]:
         """Each stream, with a pattern of its own that overlaps this one."""
-        return self._index.overlapping(pattern)
+        if pattern not in self._overlapping:
+            self._overlapping[pattern] = self._index.overlapping(pattern)
+        return self._overlapping[pattern]
 
     def storing(self, subjects: SubjectSet) -> list[str]:
-        near = {name: None for term in subjects.terms for name, _ in self.overlapping(term.pattern)}
-        return [name for name in near if subjects & self.declared[name]]
+        if subjects not in self._storing:
+            near = {name: None for term in subjects.terms for name, _ in self.overlapping(term.pattern)}
+            self._storing[subjects] = [name for name in near if subjects & self.declared[name]]
+        return self._storing[subjects]
 
     def _tightened(self) -> dict[str, SubjectSet]:
         """A reader of every `sys.{service}.>` may import `sys.*.>` only if the stream can hold nothing else there."""

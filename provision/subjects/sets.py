@@ -1,6 +1,6 @@
 """A set of subjects is a union of terms, and a term is one pattern minus others."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -78,35 +78,39 @@ class SubjectSet:
 
     def overlapping(self, pattern: Pattern) -> list[Term]:
         """The terms whose pattern overlaps this one, holes aside."""
+        return [term for term in self._near(pattern) if meet(term[0], pattern)]
+
+    def _near(self, pattern: Pattern) -> Sequence[Term]:
         if len(self.terms) <= SCAN_UP_TO:
-            return [term for term in self.terms if meet(term[0], pattern)]
+            return self.terms
         if self._index is None:
             self._index = PatternIndex([(term.pattern, term) for term in self.terms])
         return self._index.overlapping(pattern)
 
     def within(self, pattern: Pattern) -> "SubjectSet":
-        parts = self._meets(pattern, ())
-        return SubjectSet(parts) if parts else NOTHING
+        return _gather(self._meets(pattern, ()))
 
     def _meets(self, pattern: Pattern, holes: tuple[Pattern, ...]) -> list[Term | None]:
-        near = self.terms if len(self.terms) <= SCAN_UP_TO else self.overlapping(pattern)
-        return [_term(both, holes + its) for other, its in near if (both := meet(other, pattern))]
+        return [_term(both, holes + its) for other, its in self._near(pattern) if (both := meet(other, pattern))]
+
+    def _rest_of(self, term: Term) -> list[Term]:
+        near = self._near(term.pattern)
+        return [] if term in near else _subtract(term, [other for other in near if meet(other[0], term[0])])
 
     def __or__(self, other: "SubjectSet") -> "SubjectSet":
         return SubjectSet(self.terms + other.terms) if self.terms and other.terms else self or other
 
     def __and__(self, other: "SubjectSet") -> "SubjectSet":
         small, large = (self, other) if len(self.terms) <= len(other.terms) else (other, self)
-        parts = [part for term in small.terms for part in large._meets(*term)]
-        return SubjectSet(parts) if parts else NOTHING
+        return _gather([part for term in small.terms for part in large._meets(*term)])
 
     def __sub__(self, other: "SubjectSet") -> "SubjectSet":
         if not other.terms or not self.terms:
             return self
-        return SubjectSet([part for term in self.terms for part in _subtract(term, other.overlapping(term.pattern))])
+        return _gather([part for term in self.terms for part in other._rest_of(term)])
 
     def __le__(self, other: "SubjectSet") -> bool:
-        return not any(_subtract(term, other.overlapping(term.pattern)) for term in self.terms)
+        return not any(map(other._rest_of, self.terms))
 
     def __contains__(self, subject: str) -> bool:
         return any(self._meets(parse(subject), ()))
@@ -133,7 +137,7 @@ class SubjectSet:
 
     def unreserved(self) -> "SubjectSet":
         """Without the terms that name the broker's own subjects."""
-        return SubjectSet([term for term in self.terms if not is_reserved(term.pattern)])
+        return _gather([term for term in self.terms if not is_reserved(term.pattern)])
 
     def renamed(self, names: Mapping[str, str]) -> "SubjectSet":
         return SubjectSet([term.renamed(names) for term in self.terms]) if names and self.terms else self
@@ -145,10 +149,20 @@ class SubjectSet:
         return f"<SubjectSet {self}>"
 
 
+def _gather(terms: Sequence[Term | None]) -> SubjectSet:
+    return SubjectSet(terms) if len(terms) > 1 else _single(terms[0]) if terms else NOTHING
+
+
+@lru_cache(maxsize=1 << 15)
+def _single(term: Term | None) -> SubjectSet:
+    """Most results are one term that was met before. Sharing them saves memory, and each is hashed only once."""
+    return SubjectSet([term])
+
+
 def _subtract(term: Term, others: list[Term]) -> list[Term]:
     if not others:
         return [term]
-    if term in others or any(not holes and meet(pattern, term[0]) == term[0] for pattern, holes in others):
+    if any(not holes and meet(pattern, term[0]) == term[0] for pattern, holes in others):
         return []
     rest = Term.of(term.pattern, [*term.holes, *(other.pattern for other in others if not other.holes)])
     pieces, steps = [rest] if rest else [], 0

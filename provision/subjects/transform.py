@@ -29,7 +29,6 @@ class Transform:
         self._keeps_tail = self.source[-1] == ">" == self.target[-1]
         in_place = all(origin == at for at, origin in enumerate(self._origins) if tokens[at] == "*")
         self._is_identity = in_place and self.source == self.target
-        self._all_of_source = (Term(self.source),)
 
     @staticmethod
     @lru_cache(maxsize=1 << 16)
@@ -39,10 +38,9 @@ class Transform:
     def image(self, subjects: SubjectSet) -> SubjectSet:
         """The new names of those subjects that match the source."""
         matched = subjects.within(self.source)
-        if self._is_identity or not matched:
-            return matched
-        if matched.terms == self._all_of_source:
-            return SubjectSet.of(self.target)
+        return matched if self._is_identity or not matched else _image(self, matched)
+
+    def _renamed(self, matched: SubjectSet) -> SubjectSet:
         terms = []
         for pattern, holes in matched.terms:
             renamed = self._forward(pattern)
@@ -53,10 +51,12 @@ class Transform:
 
     def preimage(self, subjects: SubjectSet) -> SubjectSet:
         """The subjects that can be renamed into these."""
-        if self._is_identity:
-            return subjects.within(self.target)
+        matched = subjects.within(self.target)
+        return matched if self._is_identity or not matched else _preimage(self, matched)
+
+    def _restored(self, matched: SubjectSet) -> SubjectSet:
         terms = []
-        for pattern, holes in subjects.within(self.target).terms:
+        for pattern, holes in matched.terms:
             if origin := self._backward(pattern):
                 terms.append(Term.of(origin, [old for hole in holes if (old := self._certain_origin(hole))]))
         return SubjectSet(terms)
@@ -79,3 +79,7 @@ class Transform:
     def _certain_origin(self, hole: Pattern) -> Pattern | None:
         origin = self._backward(hole)
         return origin if origin and meet(self._forward(origin), hole) == self._forward(origin) else None
+
+
+_image = lru_cache(maxsize=1 << 15)(Transform._renamed)
+_preimage = lru_cache(maxsize=1 << 15)(Transform._restored)
