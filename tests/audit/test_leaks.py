@@ -1,6 +1,7 @@
 """Each kind of leak: the audit reports it, the commands that it prints show it on a server, and its twin is tight."""
 
 import base64
+import json
 import os
 import re
 import shlex
@@ -274,3 +275,27 @@ def test_a_users_text_stays_text_in_the_commands(tmp_path):
     words = shlex.split(leak.reproduce[0])
     assert words[1] == "--user=a b; $(touch x)"
     assert words[-3:] == ["--", "-`id`.>", "&"]
+
+
+@pytest.mark.parametrize(
+    ("rule", "permissions"),
+    [
+        ("reply-subject", f'publish: "orders.>", subscribe: {NONE}'),
+        ("deliver-subject", f'publish: "{API}.CONSUMER.CREATE.ORDERS.*.orders.>", subscribe: ["live.>", "orders.>"]'),
+    ],
+)
+def test_a_user_writes_into_a_stream_that_it_may_not_publish_to(tmp_path, rule, permissions):
+    streams = [{"name": name.upper(), "subjects": [f"{name}.>"]} for name in ("live", "orders")]
+    files = [write(tmp_path, json.dumps(stream), f"{stream['name']}.json") for stream in streams]
+    admin = user("admin", 'publish: ">", subscribe: "_INBOX.>"')
+    config = write(tmp_path, alice(permissions, admin) + f'jetstream {{ store_dir: "{tmp_path}" }}')
+    (leak,) = (each for each in load_setup([config, *files]).audit().leaks if each.rule == rule)
+    with running(config) as server:
+        client = server.connect("admin")
+        for stream in streams:
+            client.request(f"{API}.STREAM.CREATE.{stream['name']}", stream)
+        client.request("orders.old", "stored before")
+        server.replay(leak.reproduce)
+        deadline = time.monotonic() + 30
+        while not client.request(f"{API}.STREAM.INFO.LIVE")["state"]["messages"]:
+            assert time.monotonic() < deadline, leak

@@ -177,12 +177,24 @@ def _writes(suspect: Suspect, requests: list[Request]) -> Iterator[Finding]:
         at = suspect.place_admitting("publish", (bus.mapped(SubjectSet.of(asked)) & writes or writes).example())
         yield suspect.leak("reply-subject", at, "publish", witness, how, fix, observed(witness, sending))
     if steering and (witness := _target(suspect, mapped=False) if bus.account.mappings else witness):
-        sending = commands.publish(suspect.user, steering.subject, _body(steering, None, witness.ours))
-        needed = commands.note(f"needs a stream {steering.stream} that holds a message for this consumer")
-        how = "it may create a consumer, which delivers to any subject that it names"
-        fix = "create its consumers for it and take this right away, or move it to an account of its own"
-        at = suspect.place_admitting("publish", steering.subject)
-        yield suspect.leak("deliver-subject", at, "publish", witness, how, fix, (needed, *observed(witness, sending)))
+        yield from _delivery(suspect, steering, witness)
+
+
+def _delivery(suspect: Suspect, request: Request, witness: Witness) -> Iterator[Finding]:
+    """A consumer delivers only while someone subscribes to that very subject, which a stream does not."""
+    steps = [commands.publish(suspect.user, request.subject, _body(request, None, witness.ours))]
+    if witness.stream:
+        starter = (
+            suspect.user if witness.ours in suspect.reads else suspect.neighbours.subscriber(suspect.user, witness.ours)
+        )
+        if not starter:
+            return
+        steps[:0] = subscribing(starter, witness.ours)
+    needed = commands.note(f"needs a stream {request.stream} that holds a message for this consumer")
+    how = "it may create a consumer, which delivers to any subject that it names"
+    fix = "create its consumers for it and take this right away, or move it to an account of its own"
+    at = suspect.place_admitting("publish", request.subject)
+    yield suspect.leak("deliver-subject", at, "publish", witness, how, fix, (needed, *observed(witness, *steps)))
 
 
 def _answered(suspect: Suspect) -> str | None:

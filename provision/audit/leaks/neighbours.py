@@ -107,6 +107,11 @@ class Neighbours:
             )
         return None
 
+    def subscriber(self, user: User, subject: str) -> User | None:
+        """Another user of the same account who may subscribe to it."""
+        found = self._of(user.account, "subscribe").other(user, SubjectSet.of(subject), named=False)
+        return found[0] if found else None
+
     def _sources(self, reach: Reach) -> Iterator[Reach]:
         """Where the messages come from that are on a bus or in a stream."""
         bus, subjects = self.routes.buses[reach.account], reach.subjects
