@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from provision.analysis import Citation, Finding
-from provision.analysis.access import Holders
+from provision.analysis.holders import Holders
 from provision.diagnostics import Span, listing
 from provision.plan import Plan
 from provision.policy import PARTS, Grants, forbidden
@@ -87,7 +87,7 @@ class ChannelAdvice:
         """All that any service has as a member of this kind of list."""
         if (part, twins) not in self._held:
             held = [(cohort, getattr(cohort.model.service, _FIELDS[part])) for cohort in self.plan.cohorts]
-            everything = SubjectSet(Holders(iter(held)).groups) if twins else SubjectSet.union(s for _, s in held)
+            everything = Holders(held).everything() if twins else SubjectSet.union(s for _, s in held)
             self._held[part, twins] = everything
         return self._held[part, twins]
 

@@ -1,13 +1,13 @@
 """What each service can do: its grant, plus whatever the Plan lets it reach beyond that, plus its gateways'."""
 
-from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
+from provision.analysis.holders import Holders
 from provision.analysis.routes import Reach, Routes
 from provision.plan import Cohort, Plan, Service
 from provision.policy import ACTIONS, Action
-from provision.subjects import PatternIndex, SubjectSet, Term
+from provision.subjects import SubjectSet
 
 
 def granted(service: Service, action: Action) -> SubjectSet:
@@ -20,37 +20,6 @@ class Standing(NamedTuple):
     reach: list[Reach]
     excess: list[Reach]  # The parts of `reach` that are not granted.
     subjects: SubjectSet
-
-
-class Holders:
-    """Answers "who has any of these subjects?" in time that follows the answer, not the number of services."""
-
-    def __init__(self, held: Iterator[tuple[Cohort, SubjectSet]]) -> None:
-        self.groups: dict[Term, list[tuple[str, ...]]] = {}
-        for cohort, subjects in held:
-            own = {value for _, value in cohort.model.service.values}
-            everyone = cohort.names
-            renamings: list[tuple[tuple[str], dict[str, str]]] = []
-            for term in subjects.terms:
-                if not cohort.twins or all(map(own.isdisjoint, (term.pattern, *term.holes))):
-                    self.groups.setdefault(term, []).append(everyone)
-                    continue
-                renamings = renamings or [((name,), cohort.renaming(name)) for name in everyone]
-                for member, renaming in renamings:
-                    self.groups.setdefault(term.renamed(renaming), []).append(member)
-        self._index = PatternIndex((term.pattern, term) for term in self.groups)
-
-    def terms(self, subjects: SubjectSet) -> Iterator[tuple[Term, SubjectSet]]:
-        """Each held term that has some of the subjects, with those."""
-        for term in {term: None for asked in subjects.terms for term in self._index.overlapping(asked.pattern)}:
-            if common := SubjectSet([term]) & subjects:
-                yield term, common
-
-    def names(self, term: Term) -> Iterator[str]:
-        return (name for group in self.groups[term] for name in group)
-
-    def of(self, subjects: SubjectSet) -> list[str]:
-        return sorted({name for term, _ in self.terms(subjects) for name in self.names(term)})
 
 
 class Access:

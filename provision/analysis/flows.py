@@ -3,7 +3,8 @@
 from collections import deque
 from typing import NamedTuple
 
-from provision.analysis.access import Access, Holders
+from provision.analysis.access import Access
+from provision.analysis.holders import Holders
 from provision.subjects import SubjectSet, Term
 
 

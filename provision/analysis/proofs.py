@@ -8,6 +8,7 @@ from provision.analysis.flows import find_chain
 from provision.diagnostics import listing
 from provision.plan import Service
 from provision.policy import ACTIONS, Action, Instances, Rule, RuleIndex, forbidden, model
+from provision.subjects import is_literal
 
 _MOST_CLASHES = 20
 
@@ -110,8 +111,11 @@ class Prover:
             return []
         writers, gateways = self.access.holders("publish"), self.access.gateways
         clashes: dict[tuple[str, ...], str] = {}
-        for term, part in writers.terms(self.instances.subjects(rule.single_writer)):
-            for other, common in writers.terms(part):
+        watched = list(writers.terms(self.instances.subjects(rule.single_writer)))
+        # Two different concrete subjects cannot clash, so these need no search unless a wildcard is among them.
+        all_concrete = all(is_literal(term.pattern) for term, _ in watched)
+        for term, part in watched:
+            for other, common in [(term, part)] if all_concrete else writers.terms(part):
                 names = dict.fromkeys((*writers.names(term), *writers.names(other)))
                 # A gateway and its only caller are one writer.
                 for gateway in (gateway for name in list(names) for gateway in gateways.get(name, ())):

@@ -11,8 +11,9 @@ from collections.abc import Iterator
 from provision.compiler.directory import notice
 from provision.compiler.storage import Storage
 from provision.plan import names
-from provision.policy import Grants, Policy
+from provision.policy import Grants
 from provision.policy.model import OWNER, Dapr, Service, Template, placeholders
+from provision.subjects import Pattern
 
 # A value that is also a word of the layout, or the filler in an example subject, cannot be renamed freely.
 _LAYOUT_WORDS = {
@@ -28,8 +29,8 @@ def group_services(grants: Grants, storage: Storage) -> list[list[Service]]:
     literals = {value for name in named for value in policy.services[name].values.values()}
     literals |= _LAYOUT_WORDS | policy.streams.keys()
     sets: dict[frozenset[str], None] = {}
-    for template in set(_shared_templates(policy)):
-        for token in (token for pattern in grants.instances.patterns(template) for token in pattern):
+    for pattern in _patterns(grants, storage):
+        for token in pattern:
             if isinstance(token, str):
                 literals.add(token)
             else:
@@ -54,16 +55,20 @@ def group_services(grants: Grants, storage: Storage) -> list[list[Service]]:
     return list(groups.values())
 
 
-def _shared_templates(policy: Policy) -> Iterator[Template]:
-    """A `{name}` that only ever means a service's own value names no token, and is left out."""
+def _patterns(grants: Grants, storage: Storage) -> Iterator[Pattern]:
+    """All that a service's account or its own proofs can depend on. A `{name}` that means its own value stays."""
+    policy = grants.policy
+    expanded: set[Template] = set()
     for channel in policy.channels.values():
-        yield from (*channel.subjects, *channel.excepted)
-    for stream in policy.streams.values():
-        yield from (*stream.subjects, *stream.excepted)
+        yield from channel.subjects
+        for_all = any(name != OWNER for members in channel.parts.values() for name in members)
+        expanded.update(channel.excepted, channel.subjects if for_all else ())
+    for template in expanded:
+        yield from grants.instances.patterns(template)
+    for subjects in (*storage.declared.values(), *storage.holds.values()):
+        yield from (pattern for term in subjects.terms for pattern in (term.pattern, *term.holes))
     for rule in policy.rules.values():
-        yield from (*rule.single_writer, *(template for part in rule.no_flow or () for template in part))
-        for template in (t for each in (*rule.never.values(), *rule.only.values()) for t in each):
-            yield tuple(token for token in template if not placeholders((token,)))
+        yield from (template for each in (*rule.never.values(), *rule.only.values()) for template in each)
 
 
 def _named_services(grants: Grants, storage: Storage) -> set[str]:

@@ -15,7 +15,7 @@ def changes(lost: Callable[[Action], SubjectSet], new: Side) -> Iterator[Change]
     """`lost` gives all that any service loses."""
 
     def unheld(subjects: SubjectSet, action: Action) -> SubjectSet:
-        return fold(tidy(subjects - SubjectSet(new.access.holders(action).groups))) if subjects else NOTHING
+        return fold(tidy(subjects - new.access.holders(action).everything())) if subjects else NOTHING
 
     gone = {action: unheld(lost(action), action) for action in ACTIONS}
     retired = tidy(gone["publish"] & gone["subscribe"])

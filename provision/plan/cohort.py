@@ -1,6 +1,7 @@
 """Services that differ only in their own names are compiled and proved once, and spelt out on demand."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from msgspec import Struct
@@ -8,7 +9,7 @@ from msgspec.structs import astuple, replace
 
 from provision.plan.names import consumer_name
 from provision.plan.records import Account, Consumer, Service
-from provision.subjects import SubjectSet
+from provision.subjects import SubjectSet, Term
 
 _UNNAMED_FIELDS = frozenset({"kind", "role", "roles", "route", "alias", "group", "values"})
 
@@ -30,6 +31,14 @@ class Cohort(Struct, frozen=True, dict=True):
     @property
     def names(self) -> tuple[str, ...]:
         return (self.model.service.name, *self.twins)
+
+    @cached_property
+    def own_values(self) -> frozenset[str]:
+        return frozenset(value for _, value in self.model.service.values)
+
+    def varies(self, term: Term) -> bool:
+        """Whether the twins have other terms in place of this one of the model's."""
+        return bool(self.twins) and not all(map(self.own_values.isdisjoint, (term.pattern, *term.holes)))
 
     def renaming(self, name: str) -> dict[str, str]:
         """The tokens of the model that another member has its own values for."""

@@ -6,8 +6,8 @@ from itertools import islice
 from operator import attrgetter
 from typing import NamedTuple
 
-from provision.analysis.access import Holders
 from provision.analysis.bus import permitted
+from provision.analysis.holders import Holders
 from provision.credentials import SYSTEM
 from provision.plan import Plan, Service, Stream, names
 from provision.subjects import PatternIndex, SubjectSet, Term, is_reserved, parse

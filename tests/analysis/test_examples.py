@@ -76,3 +76,26 @@ def test_a_failing_test_of_the_policy_fails_the_check(tmp_path):
     tests = {"acme-desk1": {"can_publish": "marketdata.v1.adapters.announce"}}
     (failure,) = edited(tmp_path, "marketdata", lambda data: data.update(tests=tests)).check().failures
     assert failure.message.endswith("but it cannot")
+
+
+def test_a_dead_letter_is_judged_for_each_of_services_that_look_alike(tmp_path):
+    subscription = {"topic": "orders.>", "dead_letter": "dlq.{tenant}"}
+    workers = {
+        f"w{n}": {"roles": "worker", "vars": {"tenant": f"t{n}"}, "dapr": {"subscriptions": subscription}}
+        for n in range(3)
+    }
+    data = {
+        "version": 1,
+        "name": "tenants",
+        "roles": ["worker"],
+        "channels": {
+            "orders": {"subjects": "orders.>", "subscribers": "worker"},
+            "dead": {"subjects": "dlq.{tenant}", "publishers": "owner", "subscribers": "owner"},
+        },
+        "streams": {"orders": {"subjects": "orders.>"}, "dead": {"subjects": "dlq.>", "dead_letters": True}},
+        "services": workers,
+    }
+    assert provision.load(write_policy(tmp_path, data)).check()
+    workers["viewer"] = {"vars": {"tenant": "t2"}}
+    (failure,) = provision.load(write_policy(tmp_path, data)).check().failures
+    assert (failure.services, failure.subject) == (("viewer",), "dlq.t2")
