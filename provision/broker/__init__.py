@@ -3,7 +3,7 @@
 from provision.broker.cluster import Cluster
 from provision.broker.connection import Endpoint, LoginRefused, connect
 from provision.broker.desired import Desired
-from provision.broker.reconcile import Outcome, Progress, apply, observe, vet
+from provision.broker.reconcile import Outcome, Progress, apply, observe, rehearse, vet
 from provision.broker.sandbox import Broker, empty_server_config
 from provision.broker.server import LocalServer, free_port
 from provision.broker.survey import Difference
@@ -25,5 +25,6 @@ __all__ = [
     "empty_server_config",
     "free_port",
     "observe",
+    "rehearse",
     "vet",
 ]

@@ -19,9 +19,10 @@ class Desired(Struct, frozen=True, omit_defaults=True):
 
     A `stream` part is one stream with its account, and only ever adds to that account's sinks. The `access` part is
     all the rest, consumers included, and takes away the sinks that are no longer needed. Apply it after the streams.
+    An `account` part is one service's account and nothing else, which is all that a change of its keys needs.
     """
 
-    part: Literal["all", "stream", "access"] = "all"
+    part: Literal["all", "stream", "access", "account"] = "all"
     accounts: tuple[AccountSpec, ...] = ()
     streams: tuple[StreamSpec, ...] = ()
     consumers: tuple[ConsumerSpec, ...] = ()
@@ -42,6 +43,13 @@ class Desired(Struct, frozen=True, omit_defaults=True):
         account = names.stream_account(name)
         accounts = tuple(each for each in self.accounts if each.name == account)
         return Desired("stream", accounts, tuple(each for each in self.streams if each.account == account))
+
+    def account(self, service: str) -> "Desired":
+        return Desired("account", tuple(each for each in self.accounts if each.name == service))
+
+    @property
+    def is_one_account(self) -> bool:
+        return self.part in ("stream", "account")
 
     def access(self) -> "Desired":
         streams = tuple(each for each in self.streams if not is_stream_account(each.account))

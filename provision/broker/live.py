@@ -8,7 +8,7 @@ from itertools import count
 from msgspec import Struct
 
 from provision.broker.cluster import Cluster, Json, Node, each
-from provision.broker.desired import Desired
+from provision.broker.desired import Desired, is_service_account
 from provision.credentials import jwt
 from provision.credentials.jwt import BadToken, Claims
 from provision.layout.jetstream import SERVICE_LABEL, Config
@@ -114,12 +114,17 @@ async def read(cluster: Cluster, desired: Desired, suspects: Container[str] | No
         if cluster.issuer.account_key(name).public == key:
             names[key], live.accounts[name] = name, account
 
-    alone = desired.part == "stream"
+    alone = desired.is_one_account
     await each(list(names) if alone else await cluster.account_keys(), look_up)
     for node in cluster.nodes:
         await _read_streams(cluster, node, names, live, alone)
         await _read_faults(cluster, node, {k: n for k, n in names.items() if suspects is None or n in suspects}, live)
     return live
+
+
+async def active_services(cluster: Cluster) -> list[str]:
+    accounts = (await read(cluster, Desired(), suspects=())).accounts
+    return [name for name, account in accounts.items() if is_service_account(name) and account.active]
 
 
 async def _read_streams(cluster: Cluster, node: Node, names: dict[str, str], live: Live, alone: bool) -> None:

@@ -34,6 +34,7 @@ class Outcome(Struct, frozen=True):
     changes: tuple[Difference, ...]  # What was put right; empty if nothing was touched.
     ledger: Ledger  # Keep it, and issue credentials from it: it knows of removals and revocations.
     notes: tuple[str, ...] = ()
+    absent_nodes: int = 0
 
 
 async def observe(endpoint: Endpoint, issuer: Issuer, wanted: Plan | Desired) -> list[Difference]:
@@ -46,10 +47,16 @@ async def vet(
     endpoint: Endpoint, issuer: Issuer, wanted: Plan | Desired, *, discard: Discard = KEEP_ALL
 ) -> list[Difference]:
     """As `observe`, but raises Refused where `apply` would."""
+    return list((await rehearse(endpoint, issuer, _desired(wanted), discard)).changes)
+
+
+async def rehearse(endpoint: Endpoint, issuer: Issuer, desired: Desired, discard: Discard = KEEP_ALL) -> Outcome:
+    """What `apply` would return or refuse. It changes nothing."""
     async with Cluster.open(endpoint, issuer) as cluster:
-        found = await survey(cluster, _desired(wanted))
-        await Vetting(cluster, found, discard).before()
-        return found.differences
+        found = await survey(cluster, desired)
+        vetting = Vetting(cluster, found, discard)
+        await vetting.before()
+        return _outcome(cluster, found, found.differences, vetting.notes)
 
 
 async def apply(
@@ -79,11 +86,13 @@ async def apply(
         if found.differences:
             left = "\n  ".join(map(str, found.differences[:10]))
             raise Unreachable(f"the broker still differs from the policy:\n  {left}\n  fix: read the servers' logs")
-        if found.live.absent_nodes:
-            notes.append(
-                f"{found.live.absent_nodes} of the cluster's nodes are down, and will catch up when they return"
-            )
-        return Outcome(changes, cluster.issuer.ledger, tuple(dict.fromkeys(notes)))
+        return _outcome(cluster, found, changes, notes)
+
+
+def _outcome(cluster: Cluster, found: Survey, changes: Sequence[Difference], notes: list[str]) -> Outcome:
+    if absent := found.live.absent_nodes:
+        notes = [*notes, f"{absent} of the cluster's nodes are down, and will catch up when they return"]
+    return Outcome(tuple(changes), cluster.issuer.ledger, tuple(dict.fromkeys(notes)), absent)
 
 
 def _desired(wanted: Plan | Desired) -> Desired:

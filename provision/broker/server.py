@@ -37,10 +37,13 @@ def find_program(program: str = "nats-server") -> str:
         raise Unreachable(f"{program} is not on PATH\n  fix: {_HOW_TO_GET_IT}")
     said = subprocess.run([path, "--version"], capture_output=True, text=True).stdout
     require_version(path, said.rpartition(" v")[2].strip() or "of an unknown version")
-    return path
+    return str(Path(path).absolute())
 
 
-def free_port() -> int:
+def free_port(*preferred: int) -> int:
+    for port in preferred:
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
     with socket.create_server(("127.0.0.1", 0)) as probe:
         return int(probe.getsockname()[1])
 
@@ -75,7 +78,7 @@ class LocalServer:
 
     def start(self, config: Path, port: int | None = None, *, detached: bool = False) -> str:
         """Returns its URL once it is ready; with no port, a free one. Unless detached, it ends with this process."""
-        command = [find_program(self.program), "-c", str(config), "-a", "127.0.0.1", "-p", str(port or -1)]
+        command = [find_program(self.program), "-c", str(config.absolute()), "-a", "127.0.0.1", "-p", str(port or -1)]
         self.folder.mkdir(parents=True, exist_ok=True, mode=0o700)
         with self._pid_file.open("a") as pid_file:
             if not _lock(pid_file, fcntl.LOCK_EX):
@@ -105,7 +108,13 @@ class LocalServer:
     def _spawn(self, command: list[str], output: IO[bytes] | int, *keep: int) -> subprocess.Popen[bytes]:
         # In a session of its own, Ctrl-C does not reach it before its clients have closed.
         child = subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=output, stderr=output, pass_fds=keep, start_new_session=True
+            command,
+            cwd=self.folder,
+            stdin=subprocess.PIPE,
+            stdout=output,
+            stderr=output,
+            pass_fds=keep,
+            start_new_session=True,
         )
         self._children.append(child)
         return child

@@ -67,7 +67,7 @@ async def survey(cluster: Cluster, desired: Desired, suspects: Container[str] | 
         cluster.issuer = cluster.issuer.using(_caught_up(cluster, found))
     _compare_accounts(cluster, found)
     _compare_streams(found)
-    if desired.part != "stream":
+    if not desired.is_one_account:
         await _compare_consumers(cluster, found)
         await _find_stale_copies(cluster, found)
     found.differences.sort()
@@ -77,9 +77,10 @@ async def survey(cluster: Cluster, desired: Desired, suspects: Container[str] | 
 def _caught_up(cluster: Cluster, found: Survey) -> Ledger:
     """The broker may know of services and revocations that an older ledger does not."""
     ledger, live = cluster.issuer.ledger, found.live.accounts
-    running = {name for name, account in live.items() if is_service_account(name) and account.active}
-    ledger = replace(ledger, services=(*ledger.services, *running.difference(ledger.removed)))
-    ledger = ledger.following([spec.name for spec in found.desired.accounts if spec.publish], int(time.time()))
+    if not found.desired.is_one_account:
+        running = {name for name, account in live.items() if is_service_account(name) and account.active}
+        ledger = replace(ledger, services=(*ledger.services, *running.difference(ledger.removed)))
+        ledger = ledger.following([spec.name for spec in found.desired.accounts if spec.publish], int(time.time()))
     for name in ledger.services:
         dead = revoked_keys(found.account(name).claims)
         while dead and cluster.issuer.user_key(name, ledger.of(name).user.current).public in dead:
@@ -103,7 +104,7 @@ def _compare_accounts(cluster: Cluster, found: Survey) -> None:
     specs = {spec.name: spec for spec in found.desired.accounts}
     if part == "stream":
         specs = {name: with_live_sinks(spec, found.account(name)) for name, spec in specs.items()}
-    else:
+    elif part != "account":
         if not cluster.issuer.existing:
             specs[SYSTEM] = AccountSpec(name=SYSTEM)
         for name in found.live.accounts.keys() - specs.keys() - {SYSTEM}:

@@ -45,7 +45,8 @@ class ExistingOperator(Struct, frozen=True):
 
 
 class Issuer:
-    """`lifetime` is that of services' credentials, in seconds. They are renewed once half of it has passed.
+    """`lifetime` is that of services' credentials, in seconds. They are renewed once half of it has passed,
+    unless `issued` fixes their date, which makes them the same on every machine.
 
     A method that takes `previous` returns that very JWT if it already says the same.
     """
@@ -56,16 +57,18 @@ class Issuer:
         ledger: Ledger | None = None,
         *,
         lifetime: int | None = None,
+        issued: int | None = None,
         existing: ExistingOperator | None = None,
     ) -> None:
         self._seed = bytes.fromhex(seed)
         self._keys: dict[str, Key] = {}
         self.ledger = ledger or Ledger()
         self.lifetime = lifetime
+        self.issued = issued
         self.existing = existing
 
     def using(self, ledger: Ledger) -> "Issuer":
-        other = Issuer(self._seed.hex(), ledger, lifetime=self.lifetime, existing=self.existing)
+        other = Issuer(self._seed.hex(), ledger, lifetime=self.lifetime, issued=self.issued, existing=self.existing)
         other._keys = self._keys
         return other
 
@@ -156,6 +159,9 @@ class Issuer:
         lineage = self.ledger.of(service)
         key, signer = self.user_key(service, lineage.user.current), self._signer(service, lineage.signer.current)
         claims = _claims("user", service, key, signer, {"issuer_account": self.account_key(service).public})
+        if self.issued:
+            expiry = {"exp": self.issued + self.lifetime} if self.lifetime else {}
+            return Login(jwt.sign(claims | expiry, signer, self.issued), key.seed)
         if self.lifetime:
             issued = _trusted(previous).get("iat", now)
             claims["exp"] = (issued if now < issued + self.lifetime / 2 else now) + self.lifetime

@@ -20,11 +20,17 @@ _SELF_CONTAINED = Settings(preload=True)
 
 
 def write_layout(
-    plan: Plan, out: Path, issuer: Issuer, settings: Settings = _DEFAULTS, *, extra: Iterable[File] = ()
+    plan: Plan,
+    out: Path,
+    issuer: Issuer,
+    settings: Settings = _DEFAULTS,
+    *,
+    extra: Iterable[File] = (),
+    now: int | None = None,
 ) -> Written:
     """All but `keys/`, for a caller that keeps the seed itself. `extra` files are kept and removed like the rest."""
     with Folder.locked(out) as folder:
-        return folder.sync([*Files(folder, plan, issuer, settings, int(time.time())), *extra])
+        return folder.sync([*Files(folder, plan, issuer, settings, now or int(time.time())), *extra])
 
 
 def render(plan: Plan, out: Path, settings: Settings = _SELF_CONTAINED, *, ledger: Ledger | None = None) -> Written:

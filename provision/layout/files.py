@@ -105,8 +105,9 @@ class Files:
         def variables(_: str | None) -> str:
             return env_file(sidecar_variables(service, login().jwt, login().seed, replicas=replicas))
 
-        gateway = bool(service.sidecar and service.sidecar.runtime_topics)
-        source = None if self.issuer.lifetime else self._source(name, name, gateway, replicas)
+        timing = service.sidecar and service.sidecar.runtime_timing
+        lifetime, issued = self.issuer.lifetime, self.issuer.issued
+        source = None if lifetime and not issued else self._source(name, name, timing, replicas, lifetime, issued)
         yield File(path, source, lambda _: login().creds, secret=True)
         yield File(f"creds/{name}.env", source, variables, secret=True)
 

@@ -143,6 +143,11 @@ class Folder:
             self._save(entries)
         return result
 
+    def clear(self) -> None:
+        """Removes every file of ours."""
+        self.sync([])
+        self._remove(INDEX)
+
     def _refresh(self, files: Sequence[File], entries: dict[str, _Entry]) -> list[str]:
         written = []
         for file in files:
