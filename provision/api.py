@@ -8,6 +8,7 @@ from provision.analysis import Access, Causes, Holder, Proof, Questions, Verdict
 from provision.analysis.check import CheckResult, prove_policy
 from provision.compiler import compile_plan
 from provision.diagnostics import Refused
+from provision.plan import Plan
 from provision.policy import Action, Grants, Policy, read_policy
 
 if TYPE_CHECKING:
@@ -17,10 +18,11 @@ if TYPE_CHECKING:
 class CompiledPolicy:
     """A valid policy and its Plan. Its rules may still fail: `check` says."""
 
-    def __init__(self, policy: Policy) -> None:
+    def __init__(self, policy: Policy, plan: Plan | None = None) -> None:
+        """`plan` is for a part of the policy's own Plan, such as the services that one stack runs."""
         self.policy = policy
         self.grants = Grants(policy)
-        self.plan = compile_plan(self.grants)
+        self.plan = plan or compile_plan(self.grants)
         self.access = Access(self.plan)
         self.causes = Causes(self.access, self.grants)
         self.questions = Questions(self.causes)

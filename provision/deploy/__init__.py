@@ -1,0 +1,1 @@
+"""Deploys with Pulumi. `component` is for Python programs, and `stack` opens what is deployed."""

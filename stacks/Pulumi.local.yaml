@@ -1,0 +1,2 @@
+config:
+  nats:local: true
