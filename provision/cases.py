@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import os
+import unicodedata
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -53,6 +54,9 @@ def read_cases(path: str | os.PathLike[str], questions: Questions) -> Table:
         for at, row in _rows(name):
             if row.get("policy", "").casefold() not in ("", policy.casefold()):
                 others.append(row["policy"])
+                if _letters(row["policy"]) == _letters(policy):
+                    cause = f"{row['policy']!a} only looks like the policy's name, so this row would be skipped"
+                    faults.append(Diagnostic(at, cause, f"write {policy!r}"))
             elif found := list(_faults(at, row, questions)):
                 faults += found
             else:
@@ -73,6 +77,10 @@ def read_cases(path: str | os.PathLike[str], questions: Questions) -> Table:
 def judge(case: Case, questions: Questions) -> Judgement:
     verdict = questions.can(case.service, case.action, case.subject, case.at)
     return Judgement(case, verdict, agrees=verdict.allowed == case.allowed)
+
+
+def _letters(name: str) -> str:
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", name))).casefold()
 
 
 def _faults(at: Span, row: dict[str, str], questions: Questions) -> Iterator[Diagnostic]:

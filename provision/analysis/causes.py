@@ -7,7 +7,7 @@ from provision.analysis.findings import Citation
 from provision.analysis.routes import Reach
 from provision.diagnostics import Span, listing
 from provision.policy import PARTS, Action, Grants, Offer, forbidden, model
-from provision.subjects import SubjectSet
+from provision.subjects import PatternIndex, SubjectSet, parse
 
 _ROUTES = {
     "core": "by publish and subscribe",
@@ -28,6 +28,15 @@ class Causes:
 
     def __init__(self, access: Access, grants: Grants | None = None) -> None:
         self.access, self.grants = access, grants
+        self._offers: dict[str, PatternIndex[Offer]] = {}
+
+    def offers(self, name: str, action: Action, subject: str) -> list[Offer]:
+        """Those that give the service this subject, before any guard."""
+        if name not in self._offers:
+            offers = self.grants.offers(self.grants.policy.services[name]) if self.grants else ()
+            self._offers[name] = PatternIndex((t.pattern, offer) for offer in offers for t in offer.subjects.terms)
+        near = {id(offer): offer for offer in self._offers[name].overlapping(parse(subject))}
+        return [offer for offer in near.values() if PARTS[offer.part] == action and subject in offer.subjects]
 
     def place_of(self, service: str) -> Span:
         if self.grants:
@@ -63,7 +72,7 @@ class Causes:
     def _granting(self, grants: Grants, name: str, action: Action, subject: str) -> Iterator[Citation]:
         service, asked = grants.policy.services[name], SubjectSet.of(subject)
         if not any(forbidden(guard, action, service.values, asked) for guard in grants.guards(service)):
-            for offer in _offers(grants, service, action, subject):
+            for offer in self.offers(name, action, subject):
                 yield from _cite_offer(service, offer, subject)
 
     def denying(self, name: str, action: Action, subject: str) -> tuple[Citation, ...]:
@@ -71,7 +80,7 @@ class Causes:
         if not (grants := self.grants):
             return (Citation(self.place_of(name), f"no permission or import of {name} reaches it"),)
         service, asked = grants.policy.services[name], SubjectSet.of(subject)
-        offers = _offers(grants, service, action, subject)
+        offers = self.offers(name, action, subject)
         found = [line for offer in offers for line in _cite_offer(service, offer, subject)]
         found = found or list(self._missing(grants, service, action, subject))
         for guard in grants.guards(service):
@@ -95,10 +104,6 @@ class Causes:
                 yield Citation((channel.place / lists[0]).span, text)
             else:
                 yield Citation(channel.place.key_span, f"channel {channel.name!r} covers it, but lets nobody {action}")
-
-
-def _offers(grants: Grants, service: model.Service, action: Action, subject: str) -> list[Offer]:
-    return [offer for offer in grants.offers(service) if PARTS[offer.part] == action and subject in offer.subjects]
 
 
 def _cite_offer(service: model.Service, offer: Offer, subject: str) -> Iterator[Citation]:

@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 from functools import lru_cache
 
+from provision.analysis.access import Access
 from provision.diagnostics import listing
-from provision.subjects import Pattern, SubjectSet, Term, Token, covers, maximal
+from provision.policy import Action
+from provision.subjects import NOTHING, Pattern, SubjectSet, Term, Token, covers, maximal
 
-_FOLD_FROM = 4
+_FOLD_FROM, _LARGE_GATEWAY = 4, 60
 
 
 def tidy(subjects: SubjectSet) -> SubjectSet:
@@ -37,6 +39,20 @@ def fold(subjects: SubjectSet) -> SubjectSet:
                 plain.difference_update((*head, value, *tail) for value in values)
                 plain.add((*head, frozenset(values), *tail))
     return SubjectSet([*map(Term, plain), *(term for term in subjects.terms if term.holes)]).ordered()
+
+
+def compact_access(access: Access, name: str, action: Action) -> SubjectSet:
+    """As `Access.of`, but a large gateway is folded: each of its callers would have a term for each of the others."""
+    service = access.plan.cohort_of[name].model.service
+    if not (gateways := [service] if service.callers else access.gateways.get(name)):
+        return access.of(name, action)
+    own = NOTHING if service.callers else access.standing(service, action).subjects
+    return SubjectSet.union([own, *(_fold_if_large(access.standing(each, action).subjects) for each in gateways)])
+
+
+@lru_cache(maxsize=64)
+def _fold_if_large(subjects: SubjectSet) -> SubjectSet:
+    return fold(subjects) if len(subjects.terms) > _LARGE_GATEWAY else subjects
 
 
 def brief(subjects: SubjectSet, most: int | None = 6) -> str:

@@ -5,9 +5,9 @@ from typing import Literal, NamedTuple
 from provision.diagnostics import Span, listing
 from provision.diff.pairs import Side
 from provision.diff.records import Right
-from provision.policy import PARTS, Action, Offer, Rule, forbidden
+from provision.policy import Action, Offer, Rule, forbidden
 from provision.policy.model import EVERYONE, OWNER, Service
-from provision.subjects import PatternIndex, SubjectSet, parse
+from provision.subjects import SubjectSet
 
 Direction = Literal["gained", "lost"]
 ACTION_OF: dict[Right, Action] = {
@@ -32,10 +32,10 @@ class Explainer:
     def __init__(self, has: Side, lacks: Side, direction: Direction) -> None:
         self.has, self.lacks, self.gained = has, lacks, direction == "gained"
         self.new = has if self.gained else lacks
-        self._indexes: dict[tuple[bool, str], PatternIndex[Offer]] = {}
 
     def cause(self, name: str, right: Right, subject: str) -> Cause:
-        if offer := self._offer(self.has, name, right, subject, guarded=True):
+        offer = self._offer(self.has, name, right, subject)
+        if offer and not self._barring(self.has, self.has.services[name], right, subject):
             return self._own(name, offer, right, subject)
         gateways = [gateway.name for gateway in self.has.access.gateways.get(name, ())]
         for gateway in (g for g in gateways if subject in self.has.rights(g, right)):
@@ -51,7 +51,7 @@ class Explainer:
 
     def _own(self, name: str, offer: Offer, right: Right, subject: str) -> Cause:
         title, other = f"channel {offer.channel.name!r}", self.lacks.services.get(name)
-        if other and self._offer(self.lacks, name, right, subject, guarded=False):
+        if other and self._offer(self.lacks, name, right, subject):
             return self._guard(self._barring(self.lacks, other, right, subject)[0], other, title)
         if not (theirs := self.lacks.policy.channels.get(offer.channel.name)):
             at = offer.channel.place.key_span if self.gained else self.new.section("channels")
@@ -87,15 +87,10 @@ class Explainer:
         edited = self.new.policy.rules.get(guard.name)
         return Cause(text, edited.place.key_span if edited else self.new.section("guards"))
 
-    def _offer(self, side: Side, name: str, right: Right, subject: str, *, guarded: bool) -> Offer | None:
-        service, key = side.services[name], (side is self.has, name)
-        if key not in self._indexes:
-            offers = side.grants.offers(service)
-            self._indexes[key] = PatternIndex((t.pattern, offer) for offer in offers for t in offer.subjects.terms)
-        for offer in self._indexes[key].overlapping(parse(subject)):
-            if (PARTS[offer.part] == right or offer.part == _LIST_OF.get(right)) and subject in offer.subjects:
-                return None if guarded and self._barring(side, service, right, subject) else offer
-        return None
+    @staticmethod
+    def _offer(side: Side, name: str, right: Right, subject: str) -> Offer | None:
+        offers = side.causes.offers(name, ACTION_OF[right], subject)
+        return next((offer for offer in offers if offer.part == _LIST_OF.get(right, offer.part)), None)
 
     @staticmethod
     def _barring(side: Side, service: Service, right: Right, subject: str) -> list[Rule]:

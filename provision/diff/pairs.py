@@ -4,6 +4,7 @@ from collections.abc import Hashable, Iterable, Mapping
 from typing import NamedTuple
 
 from provision.analysis import Causes
+from provision.analysis.tidy import compact_access
 from provision.diagnostics import Span
 from provision.diff.records import Right
 from provision.policy import ACTIONS
@@ -23,7 +24,7 @@ class Side:
         if not (cohort := self.plan.cohort_of.get(name)):
             return NOTHING
         if right == "publish" or right == "subscribe":
-            return self.access.of(name, right)
+            return compact_access(self.access, name, right)
         users = (cohort.model.service, *self.access.gateways.get(name, ()))
         subjects = SubjectSet.union(user.may_request if right == "request" else user.may_answer for user in users)
         return subjects.renamed(cohort.renaming(name))

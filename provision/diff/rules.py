@@ -5,6 +5,7 @@ it, so neither stands in for the other. Names do not count, nor how the claims a
 """
 
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
@@ -141,20 +142,22 @@ class RuleDiff:
         verb = {"publish": "publishing", "subscribe": "subscribing to"}[action]
         return replace(self._change(name, f"keeps {who} from {verb} {brief(subjects)}", subjects), action=action)
 
+    @cached_property
     def _instances(self) -> Instances:
         return Instances([*(service.values for service in self.new.services.values()), self.any_values])
 
+    @cached_property
+    def _singly_written(self) -> SubjectSet:
+        return self._instances.subjects(t for rule in self.loose.policy.rules.values() for t in rule.single_writer)
+
     def _single_writer(self, rule: Rule) -> Iterator[Change]:
-        if rule.single_writer:
-            subjects, others = self._instances().subjects, self.loose.policy.rules.values()
-            watched = subjects(template for other in others for template in other.single_writer)
-            if freed := tidy(subjects(rule.single_writer) - watched):
-                yield self._change(rule.name, f"demands a single writer for {brief(freed)}", freed)
+        if freed := rule.single_writer and tidy(self._instances.subjects(rule.single_writer) - self._singly_written):
+            yield self._change(rule.name, f"demands a single writer for {brief(freed)}", freed)
 
     def _no_flow(self, rule: Rule) -> Iterator[Change]:
         if not rule.no_flow:
             return
-        subjects = self._instances().subjects
+        subjects = self._instances.subjects
         source, target, ignored = map(subjects, rule.no_flow)
         unwatched, blind = [(source, target)], NOTHING
         for flow in (other.no_flow for other in self.loose.policy.rules.values() if other.no_flow):

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from statistics import fmean
 from typing import NamedTuple
 
-from provision.analysis.tidy import brief, fold, tidy
+from provision.analysis.tidy import brief, compact_access, fold, tidy
 from provision.api import CompiledPolicy
 from provision.diagnostics import listing
 from provision.formats.text import count
@@ -117,7 +117,10 @@ def _topics(loaded: CompiledPolicy, families: list[Family]) -> Iterator[_Topic]:
 
 def _groups(loaded: CompiledPolicy, action: Action, shares: Shares) -> list[_Group]:
     """Links that nearly every service has share a node. In a large policy, so do services with the same links."""
-    linked = [(cohort.names, shares.of(loaded.access.of_cohort(cohort, action))) for cohort in loaded.plan.cohorts]
+    linked = [
+        (cohort.names, shares.of(compact_access(loaded.access, cohort.model.service.name, action)))
+        for cohort in loaded.plan.cohorts
+    ]
     everyone, found = loaded.policy.services.keys(), dict[object, _Group]()
     for number in range(len(shares.sets)) if len(everyone) > 5 else ():
         users = [name for names, links in linked if number in links for name in names]

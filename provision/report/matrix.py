@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from functools import reduce
 from typing import Literal, NamedTuple
 
-from provision.analysis.tidy import brief, fold, tidy
+from provision.analysis.tidy import brief, compact_access, fold, tidy
 from provision.api import CompiledPolicy
 from provision.diagnostics import listing
 from provision.plan import Cohort
@@ -92,7 +92,9 @@ def rows(loaded: CompiledPolicy, columns: list[Family]) -> list[Row]:
         likeness = (*roles, frozenset(marks.items()))
         for name in cohort.names:
             if (key := name if few else likeness) not in found:
-                access = {action: brief(fold(tidy(loaded.access.of(name, action))), 30) for action in ACTIONS}
+                access = {
+                    action: brief(fold(tidy(compact_access(loaded.access, name, action))), 30) for action in ACTIONS
+                }
                 found[key] = Row([], roles, marks, access)
             found[key].names.append(name)
     order = {name: number for number, name in enumerate(loaded.policy.services)}
@@ -104,7 +106,7 @@ def _marks(loaded: CompiledPolicy, cohort: Cohort, shares: Shares) -> dict[tuple
     marks: dict[tuple[int, Action], Mark] = {}
     offers = list(loaded.grants.offers(service)) if loaded.grants.guards(service) else []
     for action in ACTIONS:
-        held = loaded.access.of_cohort(cohort, action)
+        held = compact_access(loaded.access, cohort.model.service.name, action)
         offered = SubjectSet.union(offer.subjects for offer in offers if PARTS[offer.part] == action)
         has, cut = shares.of(held), shares.of(offered - held)
         marks |= {(number, action): Mark(has.get(number, "none"), number in cut) for number in {*has, *cut}}

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from provision.analysis.tidy import compact_access
 from provision.api import CompiledPolicy
 from provision.formats.text import one_line
 from provision.plan import Cohort
@@ -19,7 +20,7 @@ def search_data(loaded: CompiledPolicy) -> dict[str, Any]:
 
     def terms(cohort: Cohort, action: Action) -> list[dict[str, Any]]:
         found = []
-        for term in loaded.access.of_cohort(cohort, action).terms:
+        for term in compact_access(loaded.access, cohort.model.service.name, action).terms:
             lines = loaded.causes.allowing(cohort.model.service.name, action, term.example())
             cause = one_line(f"{lines[0].at}: {'; '.join(line.text for line in lines[:2])}") if lines else ""
             holes, number = [*map(tokens, term.holes)], causes.setdefault(cause, len(causes))

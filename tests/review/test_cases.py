@@ -98,6 +98,7 @@ def test_every_fault_comes_with_its_line(judge):
         ("service,action,subject,expected,Expected\n", "two columns are named 'expected'"),
         (table(ROWS[:1]), "no row for the policy 'shop'"),
         ("policy,service,action,subject,expected\nshops,web,publish,a,deny\n", "its rows are for 'shops'"),
+        ("policy,service,action,subject,expected\nshop.,web,publish,a,deny\n", ":2:1: 'shop.' only looks like"),
         (table(ROWS[:1]) + 'web\tpublish\ta\tdeny\t"open\nweb\tpublish\tb\tallow\n', ":2:1: this row cannot be read"),
     ],
 )

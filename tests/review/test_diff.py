@@ -112,6 +112,18 @@ def test_sharing_a_gateway_shows_what_each_caller_gains():
     assert new.diff(old).ok
 
 
+def test_each_caller_of_a_large_gateway_gains_the_subjects_of_the_others(tmp_path):
+    callers = {f"s{number}": {"roles": ["writer"]} for number in range(70)}
+    own = {"own": {"subjects": ["a.{service}.>"], "publishers": ["owner"]}}
+    old = policy(channels=own, services=callers | {"gateway": {}})
+    gained = diff(tmp_path, old, old | {"services": callers | {"gateway": {"acts_for": ["writer"]}}}).gained
+    for name in ("s0", "s69"):
+        subjects = [change.subjects for change in gained if name in change.services]
+        told = {other for other in (*callers, "gateway") if any(f"a.{other}.x" in each for each in subjects)}
+        assert told == {*callers, "gateway"} - {name}
+        assert sum(len(each.terms) for each in subjects) == 1
+
+
 def test_a_topic_that_loses_its_last_writer(tmp_path):
     result = diff(tmp_path, policy(), policy("services: {billing: {roles: [reader]}}"))
     [orphan] = result.orphaned
