@@ -35,7 +35,7 @@ def syntax_fault(error: UnexpectedInput, source: Text) -> Diagnostic:
         return Diagnostic(at, "syntax error: the file ends, and a bracket is never closed", "add the missing } or ]")
     expected = getattr(error, "allowed", None) or getattr(error, "expected", ())
     # A token that starts with a key fails as a whole, though the fault is in its value.
-    if "KEY_AND_SCALAR" in expected and (key := re.compile(KEY).match(text, offset)):
+    if "SHALLOW_ENTRIES" in expected and (key := re.compile(KEY).match(text, offset)):
         if key.end() == len(text) or re.search(r"[:=][ \t]*[\r\n]\s*\Z", key[0]):
             return Diagnostic(
                 source.at(offset), "syntax error: this key has no value on its line", "add one, or remove the key"

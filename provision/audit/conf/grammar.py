@@ -1,8 +1,8 @@
 """The syntax of a nats-server config file, after the server's own conf/lex.go.
 
 What a character means depends on whether a key or a list item may come next, which Lark's contextual lexer knows. Time
-goes by the token, so tokens are large: a key comes with the start of its value, a list of plain values is one token,
-and each token takes the separator, blanks and comments behind it.
+goes by the token, so tokens are large: a key comes with the start of its value, entries with little nesting are one
+token, and each token takes the separator, blanks and comments behind it.
 """
 
 _COMMENT = r"(?:#|\/\/)[^\r\n]*+"
@@ -24,14 +24,20 @@ DOUBLE_QUOTED, SINGLE_QUOTED, BLOCK, NUMBER, DATE_OR_ADDRESS, BARE, BARE_END = r
 SCALAR = rf"(?>{'|'.join(_FORMS)}){_END}"
 KEY = rf"(?!(?i:include)\s)(?:({_QUOTED})|\/?+([^\s:=\x22'{{}}\]][^\s:=]*+))\s*+(?:[:=]\s*+)?+"
 INCLUDE = rf"(?i:include)[ \t]++(?:({_QUOTED})|([^\s;}}'\x22\[{{(\\\d-][^ \t\r\n;}}']*+)'?)"
-OPEN_LIST = rf"\[{_GAP}"
+OPEN = rf"[\[{{]{_GAP}"
+CLOSE = rf"[\]}}]{_END}"
+EMPTY = rf";{_GAP}"
+
+
+def _shallow_entry(depth: int) -> str:
+    inner = rf"|\{{{_GAP}(?>(?:{_shallow_entry(depth - 1)})*)\}}{_END}" if depth else ""
+    return rf"{KEY}(?>{SCALAR}|{EMPTY}|\[{_GAP}(?>(?:{SCALAR})*)\]{_END}{inner})"
 
 
 def _entries(rule: str) -> str:
     """Each place has rules of its own, so that the lexer is offered only the tokens that can stand there."""
     return f"""{rule}: -> nothing
-    | {rule} KEY_AND_SCALAR -> scalar_entry
-    | {rule} KEY_AND_SCALARS -> list_entry
+    | {rule} SHALLOW_ENTRIES -> shallow_entries
     | {rule} INCLUDE -> include
     | {rule} map_entry_start entries _CLOSE_MAP -> entry_end
     | {rule} list_entry_start items _CLOSE_LIST -> entry_end"""
@@ -61,14 +67,13 @@ list_item_start: OPEN_LIST
 
 _BLANK.9: /(?:\s|{_COMMENT}){_GAP}/
 _CLOSE_MAP.8: /\}}{_END}/
-KEY_AND_MAP.7: /{KEY}\{{{_GAP}/
-KEY_AND_SCALAR.6: /{KEY}(?:{SCALAR}|;{_GAP})/
-KEY_AND_SCALARS.5: /{KEY}{OPEN_LIST}(?:{SCALAR})*\]{_END}/
-KEY_AND_LIST.4: /{KEY}{OPEN_LIST}/
+SHALLOW_ENTRIES.7: /(?:{_shallow_entry(2)}){{1,16}}/
+KEY_AND_MAP.6: /{KEY}\{{{_GAP}/
+KEY_AND_LIST.5: /{KEY}\[{_GAP}/
 INCLUDE: /{INCLUDE}{_END}/
 SCALAR: /{SCALAR}/
 OPEN_MAP: /\{{{_GAP}/
-OPEN_LIST: /{OPEN_LIST}/
+OPEN_LIST: /\[{_GAP}/
 _CLOSE_LIST: /\]{_END}/
 _OPEN_BLOCK: /[{{]{_GAP}/
 _CLOSE_BLOCK: /\}}{_GAP}/

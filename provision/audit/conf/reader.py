@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from lark import Lark, Token, UnexpectedInput
+from lark import Lark, UnexpectedInput
 
 from provision.audit.conf import grammar
 from provision.audit.conf.faults import syntax_fault
@@ -19,7 +19,8 @@ from provision.diagnostics import BadInput, Diagnostic, Span
 MOST_DEPTH = 40  # Of maps and lists, and apart from that of includes and environment variables.
 MOST_VALUES = 3_000_000
 
-_KEY, _INCLUDE, _SCALAR, _OPEN_LIST = map(re.compile, (grammar.KEY, grammar.INCLUDE, grammar.SCALAR, grammar.OPEN_LIST))
+_KEY, _INCLUDE, _SCALAR = map(re.compile, (grammar.KEY, grammar.INCLUDE, grammar.SCALAR))
+_OPEN, _CLOSE, _EMPTY = map(re.compile, (grammar.OPEN, grammar.CLOSE, grammar.EMPTY))
 _ESCAPE = re.compile(r"\\(x..|.)")
 _ESCAPED = {"t": "\t", "n": "\n", "r": "\r", '"': '"', "\\": "\\"}
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
@@ -97,19 +98,19 @@ class _Builder:
         self.open = [Value({}, source, 0)]
         self.size = 0
 
-    def map_entry_start(self, token: Token) -> str:
-        self._open({}, token)
-        return self._key(token)[0]
+    def map_entry_start(self, token: Any) -> str:
+        self._open({}, token.start_pos)
+        return self._key(token.start_pos)[0]
 
-    def list_entry_start(self, token: Token) -> str:
-        self._open([], token)
-        return self._key(token)[0]
+    def list_entry_start(self, token: Any) -> str:
+        self._open([], token.start_pos)
+        return self._key(token.start_pos)[0]
 
-    def map_item_start(self, token: Token) -> None:
-        self._open({}, token)
+    def map_item_start(self, token: Any) -> None:
+        self._open({}, token.start_pos)
 
-    def list_item_start(self, token: Token) -> None:
-        self._open([], token)
+    def list_item_start(self, token: Any) -> None:
+        self._open([], token.start_pos)
 
     def entry_end(self, _: None, key: str, __: None) -> None:
         value = self._close()
@@ -119,20 +120,25 @@ class _Builder:
         value = self._close()
         self.open[-1].data.append(value)
 
-    def scalar_entry(self, _: None, token: Any) -> None:
-        key, end = self._key(token)
-        offset, match = token.start_pos, _SCALAR.match(self.text, end)
-        self.open[-1].data[key] = self._scalar(match, offset, key) if match else Value("", self.source, offset)
-
-    def list_entry(self, _: None, token: Any) -> None:
-        key, end = self._key(token)
-        end = _match(_OPEN_LIST, self.text, end).end()
-        before, items = self.size, []
-        while match := _SCALAR.match(self.text, end):
-            items.append(self._scalar(match, end, key))
-            end = match.end()
-        self.size += 1
-        self.open[-1].data[key] = Value(items, self.source, token.start_pos, self.size - before)
+    def shallow_entries(self, _: None, token: Any) -> None:
+        """The lexer has checked the brackets in it, and that each list holds scalars alone."""
+        text, offset, end, open_keys = self.text, token.start_pos, token.end_pos, list[str]()
+        while offset < end:
+            if text[offset] == "}":
+                self.entry_end(None, open_keys.pop(), None)
+                offset = _match(_CLOSE, text, offset).end()
+                continue
+            start, (key, offset) = offset, self._key(offset)
+            if text[offset] == "{":
+                open_keys.append(key)
+                self._open({}, start)
+                offset = _match(_OPEN, text, offset).end()
+            elif text[offset] == "[":
+                self.open[-1].data[key], offset = self._scalars(start, offset, key)
+            elif match := _SCALAR.match(text, offset):
+                self.open[-1].data[key], offset = self._scalar(match, start, key), match.end()
+            else:
+                self.open[-1].data[key], offset = Value("", self.source, start), _match(_EMPTY, text, offset).end()
 
     def scalar_item(self, _: None, token: Any) -> None:
         self.open[-1].data.append(self._scalar(_match(_SCALAR, self.text, token.start_pos), token.start_pos, ""))
@@ -159,13 +165,21 @@ class _Builder:
     def nothing(self, *_: Any) -> None:
         pass
 
-    def _key(self, token: Any) -> tuple[str, int]:
-        """The key that a token starts with, and where its value starts."""
-        match = _match(_KEY, self.text, token.start_pos)
+    def _key(self, offset: int) -> tuple[str, int]:
+        """The key that stands here, and where its value starts."""
+        match = _match(_KEY, self.text, offset)
         return match[2] or match[1][1:-1], match.end()
 
-    def _open(self, data: Any, token: Any) -> None:
-        self.open.append(Value(data, self.source, token.start_pos, self.size))
+    def _scalars(self, start: int, offset: int, key: str) -> tuple[Value, int]:
+        before, items, offset = self.size, [], _match(_OPEN, self.text, offset).end()
+        while match := _SCALAR.match(self.text, offset):
+            items.append(self._scalar(match, offset, key))
+            offset = match.end()
+        self.size += 1
+        return Value(items, self.source, start, self.size - before), _match(_CLOSE, self.text, offset).end()
+
+    def _open(self, data: Any, offset: int) -> None:
+        self.open.append(Value(data, self.source, offset, self.size))
         self.size += 1
         if len(self.open) > MOST_DEPTH:
             raise self.open[-1].error(f"maps and lists are nested over {MOST_DEPTH} deep", "close some of them")
