@@ -4,6 +4,8 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
+MOST_FAULTS = 100
+
 
 class Span(Struct, frozen=True, order=True):
     """A place in a file. Lines and columns count from 1; line 0 means the file as a whole."""
@@ -38,11 +40,13 @@ class Refused(ProvisionError):
 
 
 class BadInput(ProvisionError):
-    """Every fault that one run found in the user's files or arguments."""
+    """The faults that one run found in the user's files or arguments, up to `MOST_FAULTS`."""
 
     def __init__(self, *diagnostics: Diagnostic) -> None:
-        self.diagnostics = tuple(sorted(set(diagnostics)))
-        super().__init__("\n".join(map(str, self.diagnostics)))
+        found = sorted(set(diagnostics))
+        self.diagnostics = tuple(found[:MOST_FAULTS])
+        more = ["There may be more faults: mend these, and run it again."] if len(found) >= MOST_FAULTS else []
+        super().__init__("\n".join([*map(str, self.diagnostics), *more]))
 
 
 class Unreachable(ProvisionError):

@@ -76,7 +76,7 @@ class Prover:
         if not service.callers or not (grants := self.causes.grants):
             return False
         declared_in = grants.policy.services[service.name].place.document.name
-        return rule.place.document.name in grants.policy.includes[declared_in]
+        return grants.policy.is_within(rule.place.document.name, declared_in)
 
     def _broken(self, rule: Rule, action: Action, services: tuple[str, ...], subject: str) -> Finding:
         alike = f", and {len(services) - 1} more services like it can do the same" if len(services) > 1 else ""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import islice
 
 from provision.compiler.cohorts import group_services
 from provision.compiler.dapr import SidecarCompiler
@@ -11,7 +12,7 @@ from provision.compiler.links import MOST_LINKS, Links
 from provision.compiler.publishing import Outlet, route_publishes
 from provision.compiler.storage import Storage
 from provision.compiler.subscribing import Reading
-from provision.diagnostics import BadInput, Diagnostic
+from provision.diagnostics import MOST_FAULTS, BadInput, Diagnostic
 from provision.plan import Account, Cohort, Member, Plan, Service, Sidecar, names
 from provision.policy import Grant, Grants, model
 from provision.subjects import Pattern, TooComplex
@@ -25,7 +26,7 @@ class _Compiler:
     def __init__(self, grants: Grants) -> None:
         self.grants, self.policy = grants, grants.policy
         self.storage = Storage(grants)
-        self.faults: list[Diagnostic] = list(self.storage.faults())
+        self.faults: list[Diagnostic] = list(islice(self.storage.faults(), MOST_FAULTS))
         self.shared: dict[str, Account] = {}
         self.drafts: dict[str, Draft] = {}
         self.granted: dict[str, Grant] = {}

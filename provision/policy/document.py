@@ -5,28 +5,34 @@ from typing import Any, NamedTuple
 import yaml
 
 from provision.diagnostics import BadInput, Diagnostic, Span
+from provision.policy.faults import Faults
 from provision.policy.yaml_errors import MOST_DEPTH, explain, too_deep
 
-MOST_BYTES = 32 << 20
-MOST_ALIASED_NODES = 5_000_000
+MOST_BYTES = 16 << 20
+MOST_ALIASED_NODES = 2_000_000
 _NULLS = frozenset({"", "~", "null", "Null", "NULL"})
+_PLAIN_TAGS = frozenset(f"tag:yaml.org,2002:{kind}" for kind in ("str", "int", "float", "bool", "seq", "map"))
+
+
+def too_large(at: Span, what_is: str) -> Diagnostic:
+    fix = "share access through roles and `{name}`, or give each cluster a policy of its own"
+    return Diagnostic(at, f"{what_is} larger than {MOST_BYTES >> 20} MiB", fix)
 
 
 class Document:
     """Scalars stay text, so `no` and `1e3` are not turned into something else. Only an empty value is None."""
 
-    def __init__(self, name: str, content: bytes, *, several: bool = False) -> None:
-        """With `several`, `data` is the list of the file's documents."""
+    def __init__(self, name: str, content: bytes, *, several: bool = False, aliased: int = 0) -> None:
+        """With `several`, `data` is the list of the file's documents. `aliased` counts on from other files."""
         self.name, self._several = name, several
-        self.faults: list[Diagnostic] = []
+        self.faults = Faults()
         self._marks: dict[int, list[Any]] = {}  # By container: the start of each item, or of each key and value.
         self._key_numbers: dict[int, dict[str, int]] = {}
         self._sizes: dict[int, tuple[int, int]] = {}
-        self._aliased = 0
+        self.aliased = aliased
         self._kept: list[Any] = []  # Containers that were merged or replaced, so that their ids stay theirs.
         if len(content) > MOST_BYTES:
-            cause = f"the file is larger than {MOST_BYTES >> 20} MiB"
-            raise BadInput(Diagnostic(Span(name), cause, "split it into files, and `include` them"))
+            raise BadInput(too_large(Span(name), "the file is"))
         try:
             self.data = self._build(yaml.CSafeLoader(content))
         except yaml.YAMLError as error:
@@ -60,13 +66,17 @@ class Document:
             kind = type(event)
             if kind is scalar:
                 value = event.value
-                if value in _NULLS and not (in_mapping and len(items) % 2 == 0):
+                if event.tag:
+                    self._check_tag(event)
+                elif value in _NULLS and not (in_mapping and len(items) % 2 == 0):
                     value = self._empty(event)
                 if event.anchor:
                     anchors[event.anchor] = value
                 items.append(value)
                 marks.append(event.start_mark)
             elif kind is mapping or kind is sequence:
+                if event.tag:
+                    self._check_tag(event)
                 marks.append(event.start_mark)
                 stack.append((items, marks, in_mapping, event.anchor))
                 items, marks, in_mapping = [], [], kind is mapping
@@ -87,17 +97,21 @@ class Document:
         self._marks[id(items)] = marks
         return items
 
+    def _check_tag(self, event: Any) -> None:
+        if event.tag not in _PLAIN_TAGS:
+            cause = "an unquoted `!` starts a tag in YAML, and tags have no meaning here"
+            self.faults.append(Diagnostic(self._at(event.start_mark), cause, "remove it, or put the value in quotes"))
+
     def _empty(self, event: Any) -> str | None:
-        if (event.style == ">" and not event.value) or event.tag:
-            what = "`>` starts a block of text" if event.style == ">" else "`!` starts a tag"
-            cause = f"an unquoted {what} in YAML, so this value is empty"
+        if event.style == ">" and not event.value:
+            cause = "an unquoted `>` starts a block of text in YAML, so this value is empty"
             self.faults.append(Diagnostic(self._at(event.start_mark), cause, 'put it in quotes: ">"'))
         return event.value if event.style else None
 
     def _mapping(self, items: list[Any], marks: list[Any]) -> dict[str, Any]:
         try:
             mapping = dict(zip(items[::2], items[1::2], strict=True))
-            if 2 * len(mapping) == len(items) and "<<" not in mapping:
+            if 2 * len(mapping) == len(items) and "<<" not in mapping and None not in mapping:
                 return mapping
         except TypeError:  # A key that is a list or a mapping.
             pass
@@ -132,10 +146,10 @@ class Document:
             cause = f"YAML reads *{event.anchor} as an alias, and no finished entry above has that anchor"
             raise BadInput(Diagnostic(at, cause, f"define &{event.anchor} first; or, if it is text, put it in quotes"))
         size, height = self._measure(anchors[event.anchor])
-        self._aliased += size
+        self.aliased += size
         if depth + height > MOST_DEPTH:
             raise BadInput(too_deep(self._at(event.start_mark)))
-        if self._aliased > MOST_ALIASED_NODES:
+        if self.aliased > MOST_ALIASED_NODES:
             cause = f"aliases expand to more than {MOST_ALIASED_NODES:,} values"
             raise BadInput(Diagnostic(at, cause, "do not nest aliases; share access through roles"))
         return anchors[event.anchor]

@@ -9,6 +9,7 @@ from msgspec import UNSET, UnsetType
 from provision.diagnostics import Diagnostic
 from provision.policy import model, records
 from provision.policy.document import Place
+from provision.policy.faults import Faults
 from provision.policy.model import ACTIONS, EVERYONE, PARTS, Action, Template
 from provision.policy.records import as_tuple
 from provision.policy.units import parse_duration, parse_size
@@ -24,7 +25,7 @@ _SHORTEST_MAX_AGE = 0.1
 
 
 class EntryReader:
-    def __init__(self, trailing_star: Star, faults: list[Diagnostic]) -> None:
+    def __init__(self, trailing_star: Star, faults: Faults) -> None:
         self.trailing_star, self.faults = trailing_star, faults
         self.used_values: dict[str, Place] = {}
         self._valid_dapr: dict[records.Dapr, model.Dapr] = {}
@@ -33,13 +34,13 @@ class EntryReader:
         """For a name that ends up in a path and in a subject."""
         if not _SAFE_NAME.fullmatch(name):
             cause = f"the {kind} name {name!a} is not safe in a path or a NATS subject"
-            fix = "use up to 63 letters, digits, `-` and `_`, starting with a letter or a digit"
+            fix = "use up to 63 ASCII letters, digits, `-` and `_`, starting with a letter or a digit"
             self.faults.append(Diagnostic(place.key_span, cause, fix))
 
     def label(self, kind: str, name: str, place: Place) -> None:
         if not _LABEL.fullmatch(name):
             cause = f"the {kind} name {name!a} is not a plain name"
-            fix = "use up to 80 letters, digits, spaces, `.`, `-` and `_`; put any other text in `description`"
+            fix = "use 1 to 80 ASCII letters, digits, spaces, `.`, `-` and `_`; put any other text in `description`"
             self.faults.append(Diagnostic(place.key_span, cause, fix))
 
     def channel(self, name: str, entry: records.Channel, place: Place) -> model.Channel:

@@ -6,11 +6,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from provision.diagnostics import BadInput, Diagnostic, Span
-from provision.policy.document import MOST_BYTES, Document, Place
+from provision.policy.document import MOST_BYTES, Document, Place, too_large
+from provision.policy.faults import Faults
 from provision.policy.records import PolicyFile, as_tuple
 from provision.policy.shape import fit
 
 MOST_INCLUDE_DEPTH = 32
+MOST_FILES = 20_000
 # Gives the name to show for a path, and its content. It raises OSError if there is no such file.
 Fetch = Callable[[str], tuple[str, bytes]]
 
@@ -19,7 +21,7 @@ class File(NamedTuple):
     place: Place
     content: bytes
     record: PolicyFile
-    includes: frozenset[str]
+    includes: tuple[str, ...]  # The names of the files that it includes itself.
 
 
 def from_disk(path: str) -> tuple[str, bytes]:
@@ -28,36 +30,55 @@ def from_disk(path: str) -> tuple[str, bytes]:
 
 
 class FileReader:
-    """Reads each file once, however many others include it."""
+    """Reads each file once, however many others include it. The limits hold for all of them together."""
 
-    def __init__(self, fetch: Fetch, faults: list[Diagnostic]) -> None:
+    def __init__(self, fetch: Fetch, faults: Faults) -> None:
         self.fetch, self.faults = fetch, faults
         self.files: dict[str, File] = {}
+        self._fetched: dict[str, tuple[str, bytes]] = {}
+        self._bytes = self._aliased = 0
 
-    def read(self, path: str, chain: tuple[str, ...] = (), wanted_at: Span | None = None) -> File:
+    def read(self, path: str, chain: tuple[str, ...] = ()) -> File:
         if path in self.files:
             return self.files[path]
-        try:
-            name, content = self.fetch(path)
-        except (OSError, ValueError) as error:
-            cause = f"cannot read {path}: {getattr(error, 'strerror', None) or error}"
-            fix = "write the path relative to this file" if wanted_at else "give the path of a YAML file"
-            raise BadInput(Diagnostic(wanted_at or Span(path), cause, fix)) from None
-        place = Place(Document(name, content))
-        self.faults += place.document.faults
+        name, content = self._fetch(path, None)
+        place = Place(Document(name, content, aliased=self._aliased))
+        self._aliased = place.document.aliased
+        self.faults.extend(place.document.faults)
         record = fit(place, PolicyFile, self.faults)
-        includes = {name}
+        chain = (*chain, os.path.normpath(path))
+        targets = []
         for number, written in enumerate(as_tuple(record.include)):
             target = os.path.normpath(Path(path).parent / written)
-            includes |= self._include(target, (*chain, os.path.normpath(path)), place / "include" / number)
-        self.files[path] = File(place, content, record, frozenset(includes))
+            # All are fetched before any is parsed, so that a total past the limit is refused at once.
+            self._include(target, chain, place / "include" / number)
+            targets.append(target)
+        includes = tuple(self.read(target, chain).place.document.name for target in targets)
+        self.files[path] = File(place, content, record, includes)
         return self.files[path]
 
-    def _include(self, path: str, chain: tuple[str, ...], place: Place) -> frozenset[str]:
+    def _include(self, path: str, chain: tuple[str, ...], place: Place) -> None:
         if path in chain:
             cycle = " -> ".join((*chain[chain.index(path) :], path))
             raise BadInput(place.fault(f"these files include each other in a cycle: {cycle}", "remove this include"))
         if len(chain) > MOST_INCLUDE_DEPTH:
             cause = f"includes are nested more than {MOST_INCLUDE_DEPTH} deep"
             raise BadInput(place.fault(cause, "include the files from the main one"))
-        return self.read(path, chain, place.span).includes
+        self._fetch(path, place)
+        if self._bytes > MOST_BYTES:
+            raise BadInput(too_large(place.span, "with this one, the policy's files are together"))
+        if len(self._fetched) > MOST_FILES:
+            raise BadInput(place.fault(f"the policy has more than {MOST_FILES:,} files", "join some of them"))
+
+    def _fetch(self, path: str, included_at: Place | None) -> tuple[str, bytes]:
+        if path not in self._fetched:
+            try:
+                self._fetched[path] = self.fetch(path)
+            except (OSError, ValueError) as error:
+                cause = f"cannot read {path}: {getattr(error, 'strerror', None) or error}"
+                if included_at:
+                    fix = "name each file by its path from this one; a folder or a `*` is not expanded"
+                    raise BadInput(included_at.fault(cause, fix)) from None
+                raise BadInput(Diagnostic(Span(path), cause, "give the path of a YAML file")) from None
+            self._bytes += len(self._fetched[path][1])
+        return self._fetched[path]

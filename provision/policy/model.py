@@ -124,7 +124,16 @@ class Policy(Struct, frozen=True, kw_only=True):
     topics: dict[str, Place] = {}
     tests: list[Example] = []
     files: dict[str, bytes]  # The content of each file, the main one first.
-    includes: dict[str, frozenset[str]]  # For each file: itself, and all that it includes at any depth.
+    includes: dict[str, tuple[str, ...]]  # For each file, those that it names under `include`.
+
+    def is_within(self, inner: str, outer: str) -> bool:
+        """Whether the one file is the other, or is included by it at any depth."""
+        seen: set[str] = set()
+        level = {outer}
+        while level and inner not in level:
+            seen |= level
+            level = {name for file in level for name in self.includes[file]} - seen
+        return bool(level)
 
 
 def placeholders(template: Template) -> tuple[str, ...]:

@@ -8,7 +8,8 @@ from msgspec import UNSET
 from provision.diagnostics import BadInput, Diagnostic
 from provision.policy import references
 from provision.policy.document import Place
-from provision.policy.entries import EntryReader
+from provision.policy.entries import EntryReader, Star
+from provision.policy.faults import Faults
 from provision.policy.files import Fetch, File, FileReader, from_disk
 from provision.policy.model import Policy, Role, Rule
 from provision.policy.records import as_tuple
@@ -17,7 +18,7 @@ from provision.policy.records import as_tuple
 def read_policy(path: str, fetch: Fetch = from_disk) -> Policy:
     reading = _Reading(path, fetch)
     reading.check_required_keys()
-    reading.faults += references.check_policy(reading.policy, reading.used_values)
+    reading.faults.extend(references.check_policy(reading.policy, reading.used_values))
     return reading.finish()
 
 
@@ -25,17 +26,23 @@ def read_rules(path: str, names: Collection[str]) -> tuple[Rule, ...]:
     """The guards and invariants of a file, for a set-up whose users and accounts have these names."""
     reading = _Reading(path, from_disk)
     rules = tuple(reading.policy.rules.values())
-    reading.faults += references.check_rules(rules, names, "name a user or an account of the set-up")
-    reading.faults += references.check_values(reading.used_values, {"service"})
+    reading.faults.extend(references.check_rules(rules, names, "name a user or an account of the set-up"))
+    reading.faults.extend(references.check_values(reading.used_values, {"service"}))
     if not rules and not reading.faults:
         reading.faults.append(reading.main.place.fault("the file has no rule to prove", "add `invariants`"))
     reading.finish()
     return rules
 
 
+def _trailing_star(file: File) -> Star:
+    """A misspelt setting is one fault, and not one more for each pattern."""
+    data = file.place.document.data
+    return file.record.trailing_star or ("token" if isinstance(data, dict) and "trailing_star" in data else UNSET)
+
+
 class _Reading:
     def __init__(self, path: str, fetch: Fetch) -> None:
-        self.faults: list[Diagnostic] = []
+        self.faults = Faults()
         reader = FileReader(fetch, self.faults)
         try:
             self.main = reader.read(path)
@@ -56,7 +63,7 @@ class _Reading:
     def _add(self, file: File) -> None:
         policy, record, place = self.policy, file.record, file.place
         # Only the main file's setting is inherited, so that no team's file changes the meaning of another's.
-        entries = EntryReader(record.trailing_star or self.main.record.trailing_star, self.faults)
+        entries = EntryReader(_trailing_star(file) or _trailing_star(self.main), self.faults)
         if isinstance(record.roles, dict):
             roles = [Role(name, text, place / "roles" / name) for name, text in record.roles.items()]
         else:

@@ -8,18 +8,21 @@ import msgspec
 
 from provision.diagnostics import Diagnostic, nearest
 from provision.policy.document import Place
+from provision.policy.faults import Faults
+from provision.policy.yaml_errors import NO_BREAK_SPACE
 
 R = TypeVar("R")
 _UNFIT = object()
+YES_OR_NO = {"yes": True, "on": True, "no": False, "off": False}  # YAML 1.1 has them beside `true` and `false`.
 
 
-def fit(place: Place, record: type[R], faults: list[Diagnostic]) -> R:
+def fit(place: Place, record: type[R], faults: Faults) -> R:
     """The document as a record, less the parts that are reported in `faults`. The record must need no key."""
     fitted: R = _fit(place.document.data, record, place, faults)
     return record() if fitted is _UNFIT else fitted
 
 
-def _fit(value: Any, wanted: Any, place: Place, faults: list[Diagnostic]) -> Any:
+def _fit(value: Any, wanted: Any, place: Place, faults: Faults) -> Any:
     try:
         return msgspec.convert(value, wanted, strict=False)
     except msgspec.ValidationError:
@@ -36,11 +39,15 @@ def _fit(value: Any, wanted: Any, place: Place, faults: list[Diagnostic]) -> Any
             return _fit_record(value or {}, choice, place, faults)
         if choice is str and value is None:
             return ""
+        if choice is bool and isinstance(value, str) and value.lower() in YES_OR_NO:
+            return YES_OR_NO[value.lower()]
+        if choice is int and isinstance(value, str) and "_" in value:
+            return _fit(value.replace("_", ""), wanted, place, faults)
     faults.append(_misfit(value, wanted, place))
     return _UNFIT
 
 
-def _fit_record(value: dict[str, Any], record: Any, place: Place, faults: list[Diagnostic]) -> Any:
+def _fit_record(value: dict[str, Any], record: Any, place: Place, faults: Faults) -> Any:
     fields = _fields(record)
     fitted = {}
     for key, item in value.items():
@@ -50,7 +57,7 @@ def _fit_record(value: dict[str, Any], record: Any, place: Place, faults: list[D
         elif (item := _fit(item, fields[key].type, place / key, faults)) is not _UNFIT:
             fitted[fields[key].name] = item
     missing = [key for key, field in fields.items() if field.required and field.name not in fitted]
-    faults += [place.fault(f"{_name(place)} lacks `{key}`", f"add `{key}`") for key in missing if key not in value]
+    faults.extend(place.fault(f"{_name(place)} lacks `{key}`", f"add `{key}`") for key in missing if key not in value)
     return _UNFIT if missing else record(**fitted)
 
 
@@ -59,6 +66,7 @@ def _fields(record: Any) -> dict[str, msgspec.structs.FieldInfo]:
     return {field.encode_name: field for field in msgspec.structs.fields(record)}
 
 
+@cache
 def _choices(wanted: Any) -> list[Any]:
     if get_origin(wanted) is Annotated:
         return _choices(get_args(wanted)[0])
@@ -80,7 +88,11 @@ def _misfit(value: Any, wanted: Any, place: Place) -> Diagnostic:
     expected = " or ".join(dict.fromkeys(map(_describe, _choices(wanted))))
     if isinstance(value, dict) and list(value.values()) == [None] and str in _choices(wanted):
         return place.fault("an unquoted `{` opens a mapping in YAML", f'put it in quotes: "{{{next(iter(value))}}}"')
-    found = {dict: "a mapping", list: "a list", type(None): "empty"}.get(type(value)) or repr(value[:60])
+    if isinstance(value, str) and ":\u00a0" in value:
+        return place.fault(*NO_BREAK_SPACE)
+    # A file that is all one text may be a key, given by mistake.
+    found = {dict: "a mapping", list: "a list", type(None): "empty"}.get(type(value))
+    found = found or (repr(value[:60]) if place.path else "plain text")
     return place.fault(f"{_name(place)} is {found}", f"write {expected}")
 
 

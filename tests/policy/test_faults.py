@@ -109,7 +109,7 @@ def test_a_file_in_a_legacy_encoding_is_named(tmp_path):
     ("text", "cause"),
     [
         pytest.param("a: " + "[" * 100_000, "nested more than", id="depth"),
-        pytest.param("#" * (33 << 20), "larger than 32 MiB", id="size"),
+        pytest.param("#" * (17 << 20), "larger than 16 MiB", id="size"),
         pytest.param(
             "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(12)),
             "aliases expand",
