@@ -6,8 +6,8 @@ import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-
-from provision.diagnostics import BadInput, ProvisionError, printable
+from io import TextIOWrapper
+from typing import Any
 
 # Name: what it does, and an example.
 COMMANDS = {
@@ -27,13 +27,42 @@ COMMANDS = {
     "import": ("draft a policy from an existing NATS set-up", "import nats-server.conf > policy.yaml"),
     "schema": ("print the JSON Schema of a policy, for editors", "schema > policy.schema.json"),
 }
-OUR_BUG, INTERRUPTED, PIPE_CLOSED = 4, 130, 141
+UNREACHABLE, OUR_BUG, INTERRUPTED, PIPE_CLOSED = 3, 4, 130, 141
+_OVERVIEW = """\
+To begin: provision init my-platform
+For a command's options and an example: provision COMMAND --help
+
+Exit codes: 0 fine, 1 the answer is no, 2 bad input, 3 a server or program fails, 4 a bug in nats-provision."""
+
+
+class _Show(argparse.Action):
+    """`--version` and `--completion`, which import what they need only when they are given."""
+
+    def __call__(self, parser: argparse.ArgumentParser, _: object, shell: Any, option: str | None = None) -> None:
+        if shell:
+            from argcomplete.shell_integration import shellcode
+
+            print(shellcode(["provision"], shell=shell))
+        else:
+            from importlib.metadata import version
+
+            print(f"provision {version('nats-provision')}")
+        parser.exit()
 
 
 def build_parser(wanted: Sequence[str]) -> argparse.ArgumentParser:
     """Only the wanted commands get their arguments, which keeps the others' imports out of the start-up."""
-    parser = argparse.ArgumentParser(prog="provision", description="NATS access from one policy file.")
-    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    parser = argparse.ArgumentParser(
+        prog="provision",
+        description="NATS access from one policy file.",
+        epilog=_OVERVIEW,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action=_Show, nargs=0, help="print the version")
+    parser.add_argument(
+        "--completion", action=_Show, choices=("bash", "zsh", "fish"), help="print the script that completes commands"
+    )
+    commands = parser.add_subparsers(dest="command", title="commands", metavar="COMMAND", required=True)
     for name, (summary, example) in COMMANDS.items():
         if name in wanted:
             command = commands.add_parser(
@@ -52,36 +81,71 @@ def build_parser(wanted: Sequence[str]) -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = sys.argv[1:] if argv is None else argv
     # A policy becomes millions of small objects with no cycles; looking for some would double the time.
     gc.set_threshold(1_000_000)
-    args = argparse.Namespace()
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, TextIOWrapper):  # JSON, XML and a drafted policy are UTF-8 in any locale.
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
-        args = build_parser([name for name in arguments[:1] if name in COMMANDS]).parse_args(arguments)
-        code: int = args.run(args)
-        sys.stdout.flush()
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return PIPE_CLOSED
+        try:
+            return _run(sys.argv[1:] if argv is None else argv)
+        finally:
+            sys.stdout.flush()
     except KeyboardInterrupt:
         return INTERRUPTED
-    except ProvisionError as error:
-        _report(error, getattr(args, "format", "text"))
-        return error.exit_code
+    except BrokenPipeError:
+        _discard_output()
+        return PIPE_CLOSED
+    except OSError as error:  # A full disk, a missing permission.
+        print(f"provision: {error}", file=sys.stderr)
+        _discard_output()
+        return UNREACHABLE
     except Exception:
         import traceback
 
         traceback.print_exc()
         print("provision: this is a bug in nats-provision; please report it", file=sys.stderr)
         return OUR_BUG
+
+
+def _discard_output() -> None:
+    """Python would try the failed write again as it exits, and complain."""
+    for stream in (sys.stdout, sys.stderr):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+def _run(arguments: Sequence[str]) -> int:
+    from provision.diagnostics import BadInput, ProvisionError, printable
+
+    if "_ARGCOMPLETE" in os.environ:
+        from provision.cli.completion import complete
+
+        complete(build_parser([name for name in os.environ["COMP_LINE"].split()[1:2] if name in COMMANDS]))
+    args = argparse.Namespace(format="text")
+    try:
+        args = _parse(arguments)
+        code: int = args.run(args)
+    except ProvisionError as error:
+        print(printable(str(error)), file=sys.stderr)
+        if getattr(args, "format", None) == "json":
+            from provision.cli.output import print_json
+
+            errors = error.diagnostics if isinstance(error, BadInput) else [{"cause": str(error)}]
+            print_json({"ok": False, "errors": errors})
+        return error.exit_code
     return code
 
 
-def _report(error: ProvisionError, output_format: str) -> None:
-    print(printable(str(error)), file=sys.stderr)
-    if output_format == "json":
-        from provision.cli.output import print_json
+def _parse(arguments: Sequence[str]) -> argparse.Namespace:
+    from provision.diagnostics import ProvisionError, nearest
 
-        print_json(
-            {"ok": False, "errors": error.diagnostics if isinstance(error, BadInput) else [{"cause": str(error)}]}
-        )
+    if not arguments or arguments[0] == "help":
+        arguments = [*arguments[1:2], "--help"]
+    name = arguments[0]
+    if name not in COMMANDS and not name.startswith("-"):
+        raise ProvisionError(f"provision: {name!r} is not a command; {nearest(name, COMMANDS, 'see provision --help')}")
+    for argument in arguments:
+        if any("\udc80" <= char <= "\udcff" for char in argument):
+            fix = "use a UTF-8 locale, such as LC_ALL=C.UTF-8, or rename the file"
+            raise ProvisionError(f"provision: {os.fsencode(argument)!r} is not text in this locale\n  fix: {fix}")
+    return build_parser([name] if name in COMMANDS else []).parse_args(arguments)
