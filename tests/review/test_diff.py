@@ -1,5 +1,4 @@
 import json
-import subprocess
 
 import pytest
 import yaml
@@ -8,7 +7,7 @@ from sarif_pydantic import Sarif
 import provision
 from tests.support.cli import POLICIES
 from tests.support.random_policy import write_policy
-from tests.support.review import diff, example, fleet, policy, run
+from tests.support.review import commit_all, diff, example, fleet, policy, run
 
 
 def messages(result):
@@ -182,9 +181,7 @@ def repository(tmp_path, monkeypatch):
     (tmp_path / "teams").mkdir()
     write_policy(tmp_path / "teams", "channels: {}\n", "real.yaml")
     (tmp_path / "teams" / "billing.yaml").symlink_to("real.yaml")
-    git = ["git", "-c", "user.name=test", "-c", "user.email=test@example.invalid", "-c", "commit.gpgsign=false"]
-    for command in (["init"], ["add", "."], ["commit", "-m", "Start"]):
-        subprocess.run([*git, *command], cwd=tmp_path, check=True, capture_output=True)
+    commit_all(tmp_path)
     write_policy(
         tmp_path / "teams", "channels:\n  refunds: {subjects: [refunds], publishers: [billing]}\n", "real.yaml"
     )

@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import subprocess
 from types import SimpleNamespace
 
 import yaml
@@ -48,6 +49,12 @@ def run(*arguments):
     with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
         code = main([*map(str, arguments)])
     return SimpleNamespace(code=code, out=out.getvalue(), err=err.getvalue())
+
+
+def commit_all(folder):
+    git = ["git", "-c", "user.name=test", "-c", "user.email=test@example.invalid", "-c", "commit.gpgsign=false"]
+    for command in (["init"], ["add", "."], ["commit", "-m", "Start"]):
+        subprocess.run([*git, *command], cwd=folder, check=True, capture_output=True)
 
 
 def fleet(size):
