@@ -1,6 +1,7 @@
 """`provision verify POLICY`, and `provision verify --stack NAME`."""
 
 import argparse
+import os
 from typing import TYPE_CHECKING
 
 from provision.cli.output import add_format, print_json
@@ -35,6 +36,7 @@ def run(args: argparse.Namespace) -> int:
         raise ProvisionError("there is nothing to verify\n  fix: name a policy, or a deployment with --stack NAME")
     compiled = load(args.policy)
     cases = read_cases(args.cases, compiled.questions).cases if args.cases else ()
+    os.environ.setdefault("GOGC", "50")  # With Go's default, the server needs a fifth more memory.
     verifying = verify(compiled, cases, dapr=args.dapr, program=args.server, progress=progress_printer())
     return _show(run_until_stopped(verifying), args)
 

@@ -6,9 +6,9 @@ from provision.api import CompiledPolicy
 from provision.broker import Broker, Desired, Difference, Endpoint, Progress, observe
 from provision.cases import Case
 from provision.credentials import Issuer
-from provision.verify.attempts import EAVESDROPPING, PLAN, Attempt, Check, Verification
+from provision.verify.attempts import PLAN, Attempt, Check, Verification
 from provision.verify.bench import Bench
-from provision.verify.deployed import ask_all
+from provision.verify.deployed import ask_all, askable, with_comparison
 from provision.verify.prober import Prober
 from provision.verify.probing import room_in_streams, try_all, try_consumers
 from provision.verify.sidecars import try_sidecars
@@ -65,10 +65,11 @@ async def verify_deployed(
     """
     plan = compiled.require_passing().plan
     chosen = Trials(compiled)
-    trials = [trial for trial in chosen.all(cases) if trial.check != EAVESDROPPING]
+    trials = askable(chosen.all(cases))
     async with Bench.open(Broker(endpoint, issuer, plan), chosen.cast) as bench:
         attempts = await ask_all(bench, trials, progress)
-    attempts += _compared(compiled, attempts, await observe(endpoint, issuer, desired or plan))
+    found = await observe(endpoint, issuer, desired or plan)
+    attempts = with_comparison(attempts, matches=not found) + _compared(compiled, attempts, found)
     return Verification(policy=compiled.policy.name, deployed=True, attempts=tuple(attempts))
 
 

@@ -20,6 +20,7 @@ class Check(Struct, frozen=True):
 
 
 GRANTS = Check("access", "grants", "each grant works; a message is stored once and delivered once, to its sender too")
+ADMITTED = Check("access", "grants", "the permissions admit each grant")
 DEFAULT_DENY = Check("access", "deny-by-default", "what no channel grants to a service is refused")
 REQUESTS = Check("access", "request-reply", "a responder answers each request once, and can do nothing else")
 CONSUMERS = Check("access", "consumers", "a sidecar's consumers deliver what is granted, once, and nothing else")

@@ -6,19 +6,33 @@ with such a reply subject nothing is ever delivered or stored, and the two error
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from provision.broker import Progress
 from provision.credentials import SYSTEM
 from provision.diagnostics import Unreachable
 from provision.plan import names
 from provision.policy import Action
-from provision.verify.attempts import Attempt, Trial
+from provision.verify.attempts import ADMITTED, DEEP_TOPICS, EAVESDROPPING, GRANTS, Attempt, Trial
 from provision.verify.bench import Bench
 from provision.verify.cast import Party, is_barred
 from provision.verify.probing import batches
 from provision.verify.seat import Asked, Seat
 
 _DROPPED = "_R_.verify"
+_COMPARISON = "the comparison with the plan"
 Question = tuple[Party, Action, str]
+
+
+def askable(trials: Sequence[Trial]) -> list[Trial]:
+    """Under claims that can be shown with no message."""
+    asked = (trial for trial in trials if trial.check != EAVESDROPPING)
+    return [replace(trial, check=ADMITTED) if trial.check in (GRANTS, DEEP_TOPICS) else trial for trial in asked]
+
+
+def with_comparison(attempts: Sequence[Attempt], *, matches: bool) -> list[Attempt]:
+    """Where only the lack of an import denies a subject, a broker that departs from the plan shows nothing."""
+    return [replace(each, ok=matches) if each.control == _COMPARISON else each for each in attempts]
 
 
 async def ask_all(bench: Bench, trials: Sequence[Trial], progress: Progress | None = None) -> list[Attempt]:
@@ -67,7 +81,7 @@ async def _ask(bench: Bench, party: Party, action: Action, subject: str) -> Aske
 
 def _judge(trial: Trial, answers: dict[Party, Asked]) -> Attempt:
     if not answers:
-        return trial.result(True, "not sent: its fence is that no import carries it", "the comparison with the plan")
+        return trial.result(True, "not sent: its fence is that no import carries it", _COMPARISON)
     asked = answers.pop(Party(trial.login))
     control = next((f"admitted for {party}" for party, other in answers.items() if not other.refused), None)
     return trial.result(asked.refused != trial.allowed, "refused" if asked.refused else "admitted", control)

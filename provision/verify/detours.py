@@ -118,7 +118,7 @@ class _Proxies:
         for store in self.stores:  # What one stream answers is then on its way into another.
             await self.bench.mark(store)
         new = await self.bench.settle(self.stores, {seat for _, seat in self.readers.values()})
-        found = {}
+        found: dict[str, str] = {}
         for stream, subject, _ in (message for message in new if _OURS.search(message.payload)):
             # What a consumer delivers keeps its first subject, so then only the stream tells where it was aimed.
             aimed = [each for each in self.subjects if stream in near(each)] or self.subjects

@@ -73,4 +73,5 @@ async def test_the_table_names_each_rule_with_what_was_tried():
         assert f"ok    {rule.kind} {rule.name} " in text
     assert "tried to subscribe hyp.x.exchange.x, as binance-connector" in text
     assert "control: admitted for paper-trader" in text and "tried to publish sc.LIVE." in text
+    assert "stored once" not in text
     assert text.endswith("no message was delivered or stored")
