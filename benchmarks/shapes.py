@@ -73,6 +73,15 @@ def channels(size: int) -> Data:
 
 
 SHAPES: dict[str, Callable[[int], Data]] = {"roles": roles, "tenants": tenants, "channels": channels}
+ALIKE = ("roles", "tenants")  # Their services differ only in names and values, so they are cheap to run many times.
+
+
+def with_one_change(data: Data) -> Data:
+    """The last service may read one more subject, which a new stream stores."""
+    name = next(reversed(data["services"]))
+    data["channels"]["news"] = {"subjects": ["news.of.the.day"], "subscribers": [name]}
+    data["streams"]["news"] = {"subjects": ["news.of.the.day"], "max_age": "1h"}
+    return data
 
 
 class _Plain(yaml.CSafeDumper):

@@ -1,0 +1,55 @@
+"""The commands that only read a policy, on large ones."""
+
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from benchmarks.measure import PROVISION, Run, cost, in_turn, profile, python
+from benchmarks.rows import Row, memory
+from benchmarks.shapes import ALIKE, SHAPES
+
+_LOAD = "import yaml; yaml.load(open(sys.argv[1], 'rb'), yaml.CSafeLoader)"
+
+
+def measure(run: Run) -> Iterator[Row]:
+    for shape in SHAPES:
+        yield from _shape(run, shape)
+    yield from _other_commands(run, run.policy("roles", run.large), f"{run.large:,} `roles`")
+
+
+def _shape(run: Run, shape: str) -> Iterator[Row]:
+    def pair(size: int) -> tuple[Path, Path]:
+        return run.policy(shape, size), run.policy(shape, size, edited=True)
+
+    medium, large, what = pair(run.medium), pair(run.large), f"{run.large:,} `{shape}`"
+    rounds = run.rounds(3 if shape in ALIKE else 1)
+    load, check, smaller = in_turn(
+        rounds,
+        python(_LOAD, large[0]),
+        [PROVISION, "check", large[0]],
+        [PROVISION, "check", medium[0]],
+    )
+    (diff,) = in_turn(rounds, [PROVISION, "diff", *large], codes=(1,))  # Access widens.
+    sample = large if shape in ALIKE else medium
+    row = Row(f"`check`, {what}", check.seconds, "`yaml.load`", load.seconds, at_most=1)
+    yield row.explained(partial(profile, "check", sample[0]))
+    yield Row(f"`check`, {what}", check.seconds, f"{run.medium:,}", smaller.seconds, at_most=11)
+    row = Row(f"`diff`, {what}", diff.seconds, "`yaml.load`", load.seconds, at_most=2)
+    yield row.explained(partial(profile, "diff", *sample))
+    yield memory(f"`check`, {what}", check.peak)
+    yield memory(f"`diff`, {what}", diff.peak)
+
+
+def _other_commands(run: Run, policy: Path, what: str) -> Iterator[Row]:
+    commands = {
+        "`can`": [PROVISION, "can", policy, "risk-engine", "subscribe", "act.exchange.binance"],
+        "`who`": [PROVISION, "who", policy, "publish", "sc.LIVE.>"],
+        "`report`": [PROVISION, "report", policy, "--out", run.scratch() / "report.html"],
+        "Python API: `load` and `check`": python(
+            "import provision; assert provision.load(sys.argv[1]).check().ok", policy
+        ),
+    }
+    for name, command in commands.items():
+        seconds, peak = cost(command)
+        yield Row(f"{name}, {what}", seconds)
+        yield memory(f"{name}, {what}", peak)
