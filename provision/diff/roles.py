@@ -17,7 +17,7 @@ def role_names(one: Side, other: Side) -> dict[str, str]:
     # The surest likeness goes first. Two roles may even have exchanged their names.
     likenesses: list[Callable[[Side, str], Hashable]] = [
         lambda side, role: (role, holders[side][role], uses[side][role]),
-        lambda side, role: holders[side][role] and (holders[side][role], uses[side][role]),
+        lambda side, role: (holders[side][role], uses[side][role]),
         lambda side, role: role,
         lambda side, role: holders[side][role],
         lambda side, role: uses[side][role],

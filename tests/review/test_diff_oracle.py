@@ -168,7 +168,7 @@ def scrambled(rng, value, names):
 def test_reordering_and_renaming_change_nothing(tmp_path, roles):
     names = dict(zip(ROLES, roles, strict=True)) | {"c0": "channel", "g0": "guard", "i0": "i1", "i1": "i0"}
     compared = 0
-    for seed in SEEDS[::4]:
+    for seed in (*SEEDS[::4], 1228):  # In that one, a role with no holder takes the name of another.
         old = random_policy(seed, invariants=3)
         try:
             result = diff(tmp_path, old, scrambled(random.Random(seed), old, names))
