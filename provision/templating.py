@@ -3,7 +3,7 @@
 import json
 import re
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -84,3 +84,8 @@ def _template(name: str) -> Template:
 def render(name: str, /, **values: Any) -> str:
     """`render("dapr/component.yaml", ...)` fills in `templates/dapr/component.yaml.j2`."""
     return _template(name).render(values)
+
+
+def render_in_parts(name: str, /, **values: Any) -> Iterator[str]:
+    """For a text that is too long to hold."""
+    return _template(name).generate(values)

@@ -18,7 +18,7 @@ def run(args: argparse.Namespace) -> int:
 
     loaded = load(args.policy)
     loaded.require_passing()
-    result = render(loaded.plan, args.out)
+    result = render(loaded.plan, args.out, may_fork=True)
     if args.format == "json":
         print_json({"ok": True, "written": result.written, "removed": result.removed, "unchanged": result.unchanged})
     else:

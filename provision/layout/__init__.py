@@ -33,14 +33,19 @@ def write_layout(
         return folder.sync([*Files(folder, plan, issuer, settings, now or int(time.time())), *extra])
 
 
-def render(plan: Plan, out: Path, settings: Settings = _SELF_CONTAINED, *, ledger: Ledger | None = None) -> Written:
-    """The whole layout, with the keys that `out` holds. `ledger` replaces the stored one, as after an `apply`."""
+def render(
+    plan: Plan, out: Path, settings: Settings = _SELF_CONTAINED, *, ledger: Ledger | None = None, may_fork: bool = False
+) -> Written:
+    """The whole layout, with the keys that `out` holds. `ledger` replaces the stored one, as after an `apply`.
+
+    `may_fork` lets a large layout use a second core. It is for a process with no other thread.
+    """
     now = int(time.time())
     with Folder.locked(out) as folder:
         keys = _own_keys(folder)
         keys = replace(keys, ledger=(ledger or keys.ledger).following(plan.cohort_of, now))
         save_keys(folder, keys)
-        return folder.sync(list(Files(folder, plan, Issuer(keys.seed, keys.ledger), settings, now)))
+        return folder.sync(list(Files(folder, plan, Issuer(keys.seed, keys.ledger), settings, now)), may_fork=may_fork)
 
 
 def stored_issuer(out: Path) -> Issuer:

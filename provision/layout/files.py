@@ -12,7 +12,7 @@ from msgspec import Struct
 from provision.credentials import SYSTEM, AccountSpec, Issuer, Login, account_specs
 from provision.layout.folder import File, Folder
 from provision.layout.jetstream import Config, consumer_specs, stream_specs
-from provision.layout.server_config import LOOPBACK, SERVER_CONFIG, preloaded, server_config
+from provision.layout.server_config import LOOPBACK, SERVER_CONFIG, preloaded, server_config_in_parts
 from provision.manifests import Target, dapr_files, env_file, sidecar_variables
 from provision.plan import Plan, Service
 
@@ -35,7 +35,6 @@ class Files:
     def __init__(self, folder: Folder, plan: Plan, issuer: Issuer, settings: Settings, now: int) -> None:
         self.folder, self.plan, self.issuer, self.settings, self.now = folder, plan, issuer, settings, now
         self._common = _encode((_REVISION, issuer.operator_key.public, issuer.signing_key.public))
-        self._tokens: dict[str, str] = {}
         self._logins: dict[str, Login] = {}
 
     def __iter__(self) -> Iterator[File]:
@@ -55,7 +54,7 @@ class Files:
             removed = issuer.ledger.removed if settings.preload else ()
             sources = [file.source or b"" for file in accounts[-len(loaded) :]]
             source = b"".join([*sources, _encode((self._operator, removed, str(self._data), settings.listen))])
-            yield File(SERVER_CONFIG, source, partial(self._server_config, loaded, removed))
+            yield File(SERVER_CONFIG, source, partial(self._server_config, loaded, removed), long=True)
 
     def _source(self, account: str, *rest: object) -> bytes:
         return self._common + _encode((self.issuer.ledger.of(account), rest))
@@ -70,25 +69,21 @@ class Files:
 
     @cached_property
     def _preloaded(self) -> dict[str, str]:
-        return preloaded(self.folder.read(SERVER_CONFIG) or "")
+        return preloaded(self.folder.lines(SERVER_CONFIG))
 
     def _account(self, spec: AccountSpec, old: str | None) -> str:
         # A name that is used again must be dated after its suspension, which only the server's config still holds.
         previous = old or self._preloaded.get(self.issuer.account_key(spec.name).public)
-        token = self._tokens[spec.name] = self.issuer.account(spec, self.now, previous)
-        return token
+        return self.issuer.account(spec, self.now, previous)
 
-    def _server_config(self, specs: list[AccountSpec], removed: tuple[str, ...], _: str | None) -> str:
-        for name in removed:  # The server's resolver would otherwise go on admitting it.
-            self._account(AccountSpec(name=name, suspended=True), None)
-        preload = [
-            (self.issuer.account_key(name).public, self._tokens.get(name) or self._unchanged_account(name))
-            for name in (*(spec.name for spec in specs), *removed)
-        ]
-        return server_config(self.issuer, self._operator, preload, self._data, self.settings.listen)
+    def _server_config(self, specs: list[AccountSpec], removed: tuple[str, ...], _: str | None) -> Iterator[str]:
+        def preload() -> Iterator[tuple[str, str]]:
+            for spec in specs:
+                yield self.issuer.account_key(spec.name).public, self.folder.read(_account_path(spec.name)) or ""
+            for name in removed:  # The server's resolver would otherwise go on admitting it.
+                yield self.issuer.account_key(name).public, self._account(AccountSpec(name=name, suspended=True), None)
 
-    def _unchanged_account(self, name: str) -> str:
-        return self.folder.read(_account_path(name)) or ""
+        return server_config_in_parts(self.issuer, self._operator, preload(), self._data, self.settings.listen)
 
     def _credentials(self, service: Service) -> Iterator[File]:
         name, replicas = service.name, self.settings.target.replicas

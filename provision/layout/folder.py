@@ -4,8 +4,7 @@ import errno
 import fcntl
 import os
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from hashlib import blake2b
 from pathlib import Path
@@ -14,10 +13,13 @@ from typing import NamedTuple
 import msgspec
 
 from provision.diagnostics import BadInput, Diagnostic, ProvisionError, Span, listing
+from provision.layout.forked import in_two_processes
 
 INDEX = ".provision-files.json"
 _PARTIAL = ".provision-partial"
 _FORMAT = 1
+_BUFFER = 1 << 16
+_WORTH_A_FORK = 500  # Files.
 _FIXES = {errno.ENOSPC: "free some space", errno.EDQUOT: "free some space"}
 
 
@@ -26,8 +28,9 @@ class File(NamedTuple):
 
     path: str
     source: bytes | None  # All that the text depends on. None if that includes the time.
-    make: Callable[[str | None], str]
+    make: Callable[[str | None], str | Iterator[str]]
     secret: bool = False
+    long: bool = False  # Too long to hold: `make` gets no old text, and gives the new one in parts.
 
     @staticmethod
     def of(path: str, text: str, secret: bool = False) -> "File":
@@ -49,6 +52,17 @@ class _Entry(msgspec.Struct, frozen=True, array_like=True):
 class _Index(msgspec.Struct):
     format: int = _FORMAT
     files: dict[str, _Entry] = {}
+
+
+class _Job(NamedTuple):
+    file: File
+    digest: str
+    status: os.stat_result | None
+    exposed: bool  # A secret that others can read.
+    known: _Entry | None
+
+
+_Done = tuple[str, _Entry, bool]  # A path, its new entry, and whether it was written.
 
 
 class Folder:
@@ -83,13 +97,18 @@ class Folder:
         except FileNotFoundError:
             return None
 
-    def write(self, path: str, text: str, *, secret: bool = False, durable: bool = False) -> os.stat_result:
-        parent = path.rpartition("/")[0]
-        partial = f"{parent}/{_PARTIAL}" if parent else _PARTIAL
+    def lines(self, path: str) -> Iterator[str]:
+        with suppress(FileNotFoundError), (self.root / path).open(encoding="utf-8", errors="replace") as file:
+            yield from file
+
+    def write(
+        self, path: str, text: str | Iterator[str], *, secret: bool = False, durable: bool = False
+    ) -> os.stat_result:
+        parent, partial = path.rpartition("/")[0], _partial(path)
         descriptor = self._create(partial, parent, secret)
         try:
-            with os.fdopen(descriptor, "wb") as file:
-                file.write(text.encode())
+            with os.fdopen(descriptor, "wb", _BUFFER) as file:
+                file.writelines(map(str.encode, _parts(text)))
                 file.flush()
                 if durable:
                     os.fsync(descriptor)
@@ -111,31 +130,30 @@ class Folder:
         try:
             return create()
         except FileNotFoundError:
-            (self.root / parent).mkdir(0o700 if secret else 0o777, parents=True)
+            (self.root / parent).mkdir(0o700 if secret else 0o777, parents=True, exist_ok=True)
         except FileExistsError:  # Left by a run that was killed.
             os.unlink(partial, dir_fd=self._at)
         return create()
 
-    def sync(self, files: Sequence[File]) -> Written:
+    def sync(self, files: Sequence[File], *, may_fork: bool = False) -> Written:
         """Makes these the only files of ours. Those at the root are made last, and may read the others."""
         known, result = self._index(), Written()
         if new := [file for file in files if file.path not in known]:
-            adopted = self._adopt(new)
+            known |= self._adopt(new)
             # Claimed first, so that a run that is cut short leaves nothing that the next takes for someone else's.
-            self._save(known | dict.fromkeys([file.path for file in new], _Entry()))
-            known |= dict.fromkeys(adopted, _Entry())
+            self._save(dict.fromkeys([file.path for file in new], _Entry()) | known)
         entries = dict(known)
-        groups: dict[str, list[File]] = defaultdict(list)
-        for file in files:
-            groups[file.path[: file.path.find("/") + 1]].append(file)
+        groups: dict[str, list[_Job]] = defaultdict(list)
+        for job in self._out_of_date(files, known):
+            groups[job.file.path[: job.file.path.find("/") + 1]].append(job)
         at_root = groups.pop("", [])
-        # Signing and writing both release the interpreter's lock.
-        with ThreadPoolExecutor(2) as pool:
-            for written in pool.map(lambda group: self._refresh(group, entries), groups.values()):
-                result.written += written
-        result.written += self._refresh(at_root, entries)
+        done = self._refresh_folders(list(groups.values()), may_fork) + self._refresh(at_root)
+        for path, entry, written in done:
+            entries[path] = entry
+            result.written += [path] * written
         result.unchanged = len(files) - len(result.written)
         for path in sorted(known.keys() - {file.path for file in files}):
+            self._remove(_partial(path))
             self._remove(path)
             result.removed.append(path)
             del entries[path]
@@ -148,30 +166,47 @@ class Folder:
         self.sync([])
         self._remove(INDEX)
 
-    def _refresh(self, files: Sequence[File], entries: dict[str, _Entry]) -> list[str]:
-        written = []
+    def _out_of_date(self, files: Sequence[File], known: dict[str, _Entry]) -> Iterator[_Job]:
         for file in files:
-            digest = blake2b(file.source, digest_size=12).hexdigest() if file.source else "-"
-            status = self._status(file.path) if file.path in entries else None
-            exposed = status and file.secret and status.st_mode & 0o077
-            if status and file.source and not exposed and entries[file.path] == _entry(digest, status):
-                continue
-            old = self.read(file.path) if status else None
-            if (text := file.make(old)) != old or exposed or not status:
-                entries[file.path] = _entry(digest, self.write(file.path, text, secret=file.secret))
-                written.append(file.path)
-            elif entries[file.path].digest != digest:
-                entries[file.path] = _entry(digest, status)
-        return written
+            digest = _digest(file)
+            status = self._status(file.path) if file.path in known else None
+            exposed = bool(status and file.secret and status.st_mode & 0o077)
+            if not status or not file.source or exposed or known[file.path] != _entry(digest, status):
+                yield _Job(file, digest, status, exposed, known.get(file.path))
 
-    def _adopt(self, files: Sequence[File]) -> list[str]:
+    def _refresh_folders(self, folders: list[list[_Job]], may_fork: bool) -> list[_Done]:
+        jobs = [job for folder in folders for job in folder]
+        if not may_fork or len(jobs) < _WORTH_A_FORK:
+            return self._refresh(jobs)
+        # Half of each folder for each process, since an account costs far more than a manifest.
+        first, second = in_two_processes(
+            lambda: self._refresh(job for folder in folders for job in folder[: len(folder) // 2]),
+            lambda: self._refresh(job for folder in folders for job in folder[len(folder) // 2 :]),
+        )
+        return first + second
+
+    def _refresh(self, jobs: Iterable[_Job]) -> list[_Done]:
+        done: list[_Done] = []
+        for file, digest, status, exposed, known in jobs:
+            old = self.read(file.path) if status and not file.long else None
+            if (text := file.make(old)) != old or exposed or not status:
+                done.append((file.path, _entry(digest, self.write(file.path, text, secret=file.secret)), True))
+            elif not known or known.digest != digest:
+                done.append((file.path, _entry(digest, status), False))
+        return done
+
+    def _adopt(self, files: Sequence[File]) -> dict[str, _Entry]:
         """Those that are there already. Each must be just what we would write."""
         tops = {path.name for path in self.root.iterdir()}
-        there = [file for file in files if file.path.partition("/")[0] in tops and self._status(file.path)]
-        if foreign := [file.path for file in there if file.make(old := self.read(file.path)) != old]:
+        there = [(f, status) for f in files if f.path.partition("/")[0] in tops and (status := self._status(f.path))]
+        if foreign := [file.path for file, _ in there if not self._is_as_made(file)]:
             cause = f"these files are in the way, and were not written by provision: {listing(foreign)}"
             raise BadInput(Diagnostic(Span(str(self.root)), cause, "move them, or name another folder"))
-        return [file.path for file in there]
+        return {file.path: _entry(_digest(file), status) for file, status in there}
+
+    def _is_as_made(self, file: File) -> bool:
+        old = self.read(file.path)
+        return "".join(_parts(file.make(old))) == old
 
     def _status(self, path: str) -> os.stat_result | None:
         try:
@@ -198,6 +233,19 @@ class Folder:
 
     def _save(self, entries: dict[str, _Entry]) -> None:
         self.write(INDEX, msgspec.json.encode(_Index(files=entries), order="deterministic").decode())
+
+
+def _digest(file: File) -> str:
+    return blake2b(file.source, digest_size=12).hexdigest() if file.source else "-"
+
+
+def _partial(path: str) -> str:
+    parent, slash, name = path.rpartition("/")
+    return f"{parent}{slash}.{name}{_PARTIAL}"
+
+
+def _parts(text: str | Iterator[str]) -> Iterable[str]:
+    return [text] if isinstance(text, str) else text
 
 
 def _entry(digest: str, status: os.stat_result) -> _Entry:

@@ -1,22 +1,28 @@
 """nats-server.conf."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import PurePath
 
 from provision.credentials import SYSTEM, Issuer
-from provision.templating import render
+from provision.templating import render_in_parts
 
 SERVER_CONFIG = "nats-server.conf"
 LOOPBACK = "127.0.0.1:4222"
-_PRELOADED = re.compile(r'^  "(A\w{55})": "(.+)"$', re.MULTILINE)
+_PRELOADED = re.compile(r'^  "(A\w{55})": "(.+)"$')
 
 
 def server_config(
     issuer: Issuer, operator: str, preload: Iterable[tuple[str, str]], data: PurePath, listen: str = LOOPBACK
 ) -> str:
     """`preload` pairs account keys with JWTs, and must hold the system account's."""
-    return render(
+    return "".join(server_config_in_parts(issuer, operator, preload, data, listen))
+
+
+def server_config_in_parts(
+    issuer: Issuer, operator: str, preload: Iterable[tuple[str, str]], data: PurePath, listen: str
+) -> Iterator[str]:
+    return render_in_parts(
         SERVER_CONFIG,
         listen=listen,
         data=str(data),
@@ -27,5 +33,5 @@ def server_config(
     )
 
 
-def preloaded(config: str) -> dict[str, str]:
-    return dict(_PRELOADED.findall(config))
+def preloaded(lines: Iterable[str]) -> dict[str, str]:
+    return {found[1]: found[2] for line in lines if (found := _PRELOADED.match(line))}

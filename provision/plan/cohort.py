@@ -1,5 +1,6 @@
 """Services that differ only in their own names are compiled and proved once, and spelt out on demand."""
 
+import re
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -12,6 +13,7 @@ from provision.plan.records import Account, Consumer, Service
 from provision.subjects import SubjectSet, Term
 
 _UNNAMED_FIELDS = frozenset({"kind", "role", "roles", "route", "alias", "group", "values"})
+_SEPARATOR = re.compile(r'([."])')  # A notice is JSON, where a quote ends a token as a dot does.
 
 
 class Member(NamedTuple):
@@ -63,13 +65,14 @@ class _Speller:
         service = cohort.model.service
         self.aliases = [each.alias for each in service.sidecar.subscriptions] if service.sidecar else []
         self.own = {value for _, value in service.values} | {consumer_name(service.name, a) for a in self.aliases}
+        self.places = {token: f"{{{number}}}" for number, token in enumerate(self.own)}
         self.recipe = self._recipe(tuple(cohort.model))
 
     def member(self, name: str) -> Member:
         model = self.cohort.model.service
         names = self.cohort.renaming(name)
         names |= {consumer_name(model.name, alias): consumer_name(name, alias) for alias in self.aliases}
-        service, accounts, consumers = self.recipe({token: token for token in self.own} | names)
+        service, accounts, consumers = self.recipe({token: names.get(token, token) for token in self.places})
         values = tuple((key, names.get(value, value)) for key, value in model.values)
         return Member(replace(service, values=values), accounts, consumers)
 
@@ -92,8 +95,8 @@ class _Speller:
         return None
 
     def _text_recipe(self, text: str) -> Any:
-        # A notice is JSON, where a quote ends a token as a dot does.
-        pieces = [piece.split(".") for piece in text.split('"')]
-        if all(self.own.isdisjoint(tokens) for tokens in pieces):
+        pieces = _SEPARATOR.split(text)
+        if self.own.isdisjoint(pieces):
             return None
-        return lambda names: '"'.join([".".join([names.get(t, t) for t in tokens]) for tokens in pieces])
+        fill = "".join(self.places.get(each) or each.replace("{", "{{").replace("}", "}}") for each in pieces).format
+        return lambda names: fill(*names.values())
