@@ -59,7 +59,8 @@ class Prover:
         for cohort in self.access.plan.cohorts:
             service = cohort.model.service
             values = dict(service.values) or {"service": service.name}
-            for rule in index.judging(service.name, service.roles):
+            held = (self.access.of_cohort(cohort, action) for action in ACTIONS)
+            for rule in index.judging(service.name, service.roles, within=held):
                 for action in () if self._is_exempt(service, rule) else ACTIONS:
                     if wrong := forbidden(rule, action, values, self.access.standing(service, action).subjects):
                         yield self._broken(rule, action, cohort.names, wrong.example())
@@ -72,8 +73,8 @@ class Prover:
             yield self._shared(by_name[name], action, gateway_name, tuple(callers), subject)
 
     def _is_exempt(self, service: Service, rule: Rule) -> bool:
-        """A gateway is judged through its callers. A team's file cannot so exempt one from another file's rule."""
-        if not service.callers or not (grants := self.causes.grants):
+        """A gateway is judged through its callers, unless the rule names it or is beyond its own file's reach."""
+        if not service.callers or service.name in rule.who or not (grants := self.causes.grants):
             return False
         declared_in = grants.policy.services[service.name].place.document.name
         return grants.policy.is_within(rule.place.document.name, declared_in)

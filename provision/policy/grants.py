@@ -19,7 +19,7 @@ from provision.policy.model import (
     fill,
     placeholders,
 )
-from provision.subjects import NOTHING, SubjectSet
+from provision.subjects import NOTHING, PatternIndex, SubjectSet
 
 
 class Grant(NamedTuple):
@@ -41,14 +41,30 @@ class Offer(NamedTuple):
 class RuleIndex:
     def __init__(self, rules: Iterable[Rule]) -> None:
         self._by_name: dict[str, list[Rule]] = {}
+        self._blanket: list[Rule] = []  # For everyone, and about the same subjects for each.
         for rule in rules:
-            for name in rule.who if rule.never or rule.only else ():
-                self._by_name.setdefault(name, []).append(rule)
+            never = (template for templates in rule.never.values() for template in templates)
+            if EVERYONE in rule.who and rule.never and not rule.only and not any(map(placeholders, never)):
+                self._blanket.append(rule)
+            else:
+                for name in rule.who if rule.never or rule.only else ():
+                    self._by_name.setdefault(name, []).append(rule)
+        self._by_subject = PatternIndex(
+            (template, rule) for rule in self._blanket for templates in rule.never.values() for template in templates
+        )
 
-    def judging(self, service: str, roles: Iterable[str]) -> list[Rule]:
-        """The `never` and `only` rules for a service, in order of name."""
-        held = {service, EVERYONE, *roles}
+    def judging(self, service: str, roles: Iterable[str], within: Iterable[SubjectSet] | None = None) -> list[Rule]:
+        """The `never` and `only` rules for a service, in order of name.
+
+        With `within`, a rule may be left out if it uses no `{name}` and forbids none of those subjects. That keeps
+        the work linear where each team has a rule for everyone else.
+        """
+        held, blanket = {service, EVERYONE, *roles}, self._blanket
+        if blanket and within is not None:
+            patterns = (term.pattern for subjects in within for term in subjects.terms)
+            blanket = [rule for pattern in patterns for rule in self._by_subject.overlapping(pattern)]
         found = {rule.name: rule for name in held for rule in self._by_name.get(name, ())}
+        found |= {rule.name: rule for rule in blanket}
         return [rule for _, rule in sorted(found.items()) if held.isdisjoint(rule.everyone_but)]
 
 
@@ -70,6 +86,7 @@ class Grants:
         self.policy = policy
         self.instances = Instances(service.values for service in policy.services.values())
         self.rules = RuleIndex(policy.rules.values())
+        self._guards = RuleIndex(rule for rule in policy.rules.values() if rule.kind == "guard")
         self._channel_subjects: dict[str, SubjectSet] = {}
         self._granted: dict[str, Grant] = {}
         self._listed: dict[str, list[tuple[Channel, str]]] = {}
@@ -131,12 +148,11 @@ class Grants:
 
     def guards(self, service: Service) -> list[Rule]:
         """A gateway is never trimmed: guards reach it through its callers."""
-        rules = () if service.name in self.callers else self.rules.judging(service.name, service.roles)
-        return [rule for rule in rules if rule.kind == "guard"]
+        return [] if service.name in self.callers else self._guards.judging(service.name, service.roles)
 
     def require_values(self, service: Service) -> None:
         """Raises `BadInput` if a rule that judges the service uses a value that it lacks."""
-        for rule in () if service.name in self.callers else self.rules.judging(service.name, service.roles):
+        for rule in () if service.name in self.callers else self.rules.judging(service.name, service.roles, within=()):
             for templates in (*rule.never.values(), *rule.only.values()):
                 own_subjects(rule, templates, service.values)
 
