@@ -8,7 +8,7 @@ from benchmarks.measure import PROVISION, Run, cost, in_turn, profile, python
 from benchmarks.rows import Row, memory
 from benchmarks.shapes import ALIKE, SHAPES
 
-_LOAD = "import yaml; yaml.load(open(sys.argv[1], 'rb'), yaml.CSafeLoader)"
+_LOAD = "import yaml; [yaml.load(open(path, 'rb'), yaml.CSafeLoader) for path in sys.argv[1:]]"
 
 
 def measure(run: Run) -> Iterator[Row]:
@@ -25,7 +25,7 @@ def _shape(run: Run, shape: str) -> Iterator[Row]:
     rounds = run.rounds(3 if shape in ALIKE else 1)
     load, check, smaller = in_turn(
         rounds,
-        python(_LOAD, large[0]),
+        python(_LOAD, large[0], *large[0].with_suffix("").glob("*.yaml")),
         [PROVISION, "check", large[0]],
         [PROVISION, "check", medium[0]],
     )

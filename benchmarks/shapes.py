@@ -72,7 +72,41 @@ def channels(size: int) -> Data:
     return data
 
 
-SHAPES: dict[str, Callable[[int], Data]] = {"roles": roles, "tenants": tenants, "channels": channels}
+def mesh(size: int) -> Data:
+    """Teams of ten that call each other's APIs and report to a collector, with nothing of that stored.
+
+    Each team has a guard, an invariant and a gateway, and every ten teams have a file of their own.
+    """
+    teams = [f"team{number}" for number in range(max(4, size // 10))]
+    data = _head("mesh", "sys.", *teams, *(f"{team}-app" for team in teams))
+    data["streams"]["events"] = {"subjects": ["events.*"], "max_age": "1h"}
+    data["invariants"], data["include"] = {}, {}  # Those behind one gateway can write each other's subjects.
+    for number, team in enumerate(teams):
+        part = data["include"].setdefault(f"teams{number // 10}", {"channels": {}, "guards": {}, "invariants": {}})
+        callers, apps = [teams[number - 1], teams[number - 3]], f"{team}-app"
+        part["channels"] |= {
+            f"{team}-api": {"subjects": [f"api.{team}.*"], "requesters": callers, "responders": [f"{team}-server"]},
+            f"{team}-metrics": {
+                "subjects": [f"metrics.{team}.*"],
+                "publishers": [team],
+                "subscribers": [f"{team}-sink"],
+            },
+            f"{team}-events": {"subjects": [f"events.{team}.*"], "publishers": [apps], "subscribers": [apps, team]},
+        }
+        part["guards"][f"{team}-admin"] = {"who": [callers[0]], "never": {"publish": [f"api.{team}.admin.*"]}}
+        part["invariants"][f"{team}-private"] = {
+            "everyone_but": [f"{team}-sink"],
+            "never": {"subscribe": [f"metrics.{team}.*"]},
+        }
+        behind = [f"{team}-app{each}" for each in range(2)]
+        data["services"] |= {name: {"roles": [apps]} for name in behind}
+        data["services"][f"{team}-gateway"] = {"dapr": {"runtime_topics": True}, "acts_for": behind}
+        data["services"] |= {f"{team}-server": {}, f"{team}-sink": {}}
+        data["services"] |= {f"{team}-worker{each}": {"roles": [team]} for each in range(5)}
+    return data
+
+
+SHAPES: dict[str, Callable[[int], Data]] = {"roles": roles, "tenants": tenants, "channels": channels, "mesh": mesh}
 ALIKE = ("roles", "tenants")  # Their services differ only in names and values, so they are cheap to run many times.
 
 
@@ -90,6 +124,13 @@ class _Plain(yaml.CSafeDumper):
 
 
 def write(data: Data, path: Path) -> Path:
-    """In the style of the shipped policies: innermost lists and mappings on one line."""
+    """In the style of the shipped policies: innermost lists and mappings on one line.
+
+    `include` maps names to the contents of further files, which go in a folder named after this one.
+    """
+    if parts := data.get("include"):
+        (folder := path.with_suffix("")).mkdir()
+        files = [write(part, folder / f"{name}.yaml") for name, part in parts.items()]
+        data = data | {"include": [f"{folder.name}/{file.name}" for file in files]}
     path.write_text(yaml.dump(data, Dumper=_Plain, default_flow_style=None, sort_keys=False), encoding="utf-8")
     return path
