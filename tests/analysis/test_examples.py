@@ -63,6 +63,16 @@ def test_behind_a_split_gateway_a_service_has_its_neighbours_access_and_no_more(
     assert not policy.can("virtufin-api-nonprod", "publish", "sc.LIVE.trading.x")
 
 
+@pytest.mark.parametrize("section", ["guards", "invariants"])
+def test_a_rule_that_names_a_gateway_is_not_proved_by_passing_it_over(tmp_path, section):
+    def edit(data):
+        data["services"]["edge"] = {"dapr": {"runtime_topics": True}, "acts_for": "research-strategy"}
+        data[section]["edge-reads-no-hyp"] = {"who": "edge", "never": {"subscribe": "hyp.*"}}
+
+    (failure,) = edited(tmp_path, "virtufin", edit).check().failures
+    assert (failure.rule, failure.message) == ("edge-reads-no-hyp", "edge can subscribe hyp.x.exchange.x")
+
+
 def test_a_dead_letter_must_not_show_what_its_reader_may_not_read(tmp_path):
     def edit(data):
         data["services"]["risk-engine"]["dapr"]["subscriptions"][1]["dead_letter"] = "dlq.act.exchange.failed"
