@@ -21,6 +21,7 @@ from typing import Any
 import yaml
 
 import provision
+from provision.analysis import conformity
 from tests.support.cli import POLICIES
 from tests.support.random_policy import ROLES, SERVICES, random_policy
 
@@ -115,10 +116,11 @@ def outcome(path: Path, question: str) -> str:
     """`compiled` or `refused`. It raises on a bug."""
     try:
         policy = provision.load(path)
-        policy.check()
+        failures = policy.check().failures
     except provision.ProvisionError as error:
         str(error).encode()
         return "refused"
+    assert not [failure for failure in failures if failure.rule == conformity.NAME], "the compiler is wrong"
     with suppress(provision.ProvisionError):
         policy.who("subscribe", question)
     with suppress(provision.ProvisionError):

@@ -1,6 +1,6 @@
 """Grants that do nothing."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from functools import cached_property
 
 from provision.analysis import Citation, Finding
@@ -25,6 +25,13 @@ def _warning(rule: str, at: Span, message: str, fix: str, *because: Citation) ->
     return Finding(rule=rule, severity="warning", message=message, at=at, fix=fix, because=because)
 
 
+def _numbers(items: Sequence[Hashable]) -> list[int]:
+    """Where each item stands first and last, so that one repeated many times gets one warning."""
+    last = {item: number for number, item in enumerate(items)}
+    first = {items[number]: number for number in reversed(range(len(items)))}
+    return sorted({*first.values(), *last.values()})
+
+
 class ChannelAdvice:
     def __init__(self, grants: Grants, plan: Plan) -> None:
         self.grants, self.plan, self.policy = grants, plan, grants.policy
@@ -43,12 +50,13 @@ class ChannelAdvice:
                 fix = "name some, or remove it" if subjects else "narrow its `except`, or remove it"
                 yield _warning("empty-channel", channel.place.key_span, f"channel {channel.name!r} {why}", fix)
                 continue
-            siblings = PatternIndex((template, number) for number, template in enumerate(channel.subjects))
-            for number in range(len(channel.subjects)):
+            numbers = _numbers(channel.subjects)
+            siblings = PatternIndex((channel.subjects[number], number) for number in numbers)
+            for number in numbers:
                 yield from self._pattern(channel, number, siblings)
             for part, names in channel.parts.items():
-                for number, name in enumerate(names):
-                    if name in self._models and (found := self._name(channel, part, number)):
+                for number in _numbers(names):
+                    if names[number] in self._models and (found := self._name(channel, part, number)):
                         yield found
 
     def _pattern(self, channel: Channel, number: int, siblings: PatternIndex[int]) -> Iterator[Finding]:
@@ -112,7 +120,7 @@ class ChannelAdvice:
         for channel in self.policy.channels.values():
             covered = [(term.pattern, channel) for term in self.grants.subjects_of(channel).terms]
             for part, names in channel.parts.items():
-                for name in names:
+                for name in dict.fromkeys(names):
                     entries.setdefault((part, name), []).extend(covered)
         return {key: PatternIndex(listed) for key, listed in entries.items()}
 

@@ -105,10 +105,6 @@ def require_anchored(pattern: Pattern) -> Pattern:
     return pattern
 
 
-def overlaps_any(pattern: Pattern, others: Iterable[Pattern]) -> bool:
-    return any(meet(pattern, other) for other in others)
-
-
 def reserved_parts(pattern: Pattern, reserved: Iterable[str]) -> list[Pattern]:
     """The parts of a pattern with a leading wildcard that fall among the broker's own subjects."""
     return [part for text in reserved if (part := meet(pattern, parse(text)))] if pattern[0] in ("*", ">") else []

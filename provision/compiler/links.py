@@ -1,7 +1,6 @@
 """Subjects that no stream stores, and requests: imports straight from one service's account to another's."""
 
 from collections.abc import Mapping
-from itertools import combinations
 
 from provision.compiler.draft import Draft
 from provision.compiler.fences import (
@@ -23,6 +22,10 @@ class Links:
     def __init__(self, outlets: Mapping[str, list[Outlet]], drafts: Mapping[str, Draft], grants: Mapping[str, Grant]):
         self.outlets, self.drafts, self.grants = outlets, drafts, grants
         self._index = PatternIndex((outlet.pattern, outlet) for each in outlets.values() for outlet in each)
+        self._unmapped = {
+            writer: PatternIndex((outlet.pattern, outlet.pattern) for outlet in each if not outlet.prefix)
+            for writer, each in outlets.items()
+        }
         self.count = 0
 
     def connect(self, reader: str, allow: list[Pattern]) -> SubjectSet:
@@ -83,8 +86,10 @@ class Links:
             draft.map(spell(pattern), f"{names.ASKED}.", "")
 
     def _check_once(self, writer: str, flows: list[SubjectSet]) -> None:
-        for one, other in combinations(flows, 2):
-            if twice := one & other:
+        index = PatternIndex((term.pattern, number) for number, flow in enumerate(flows) for term in flow.terms)
+        near = ((n, m) for n, flow in enumerate(flows) for term in flow.terms for m in index.overlapping(term.pattern))
+        for one, other in near:
+            if one < other and (twice := flows[one] & flows[other]):
                 patterns = [outlet.pattern for outlet in self.outlets[writer] if twice.within(outlet.pattern)]
                 raise Unenforceable(
                     twice.terms[0].pattern,
@@ -105,7 +110,8 @@ class Links:
                 )
 
     def _leads_back(self, account: str, pattern: Pattern, visited: set[str]) -> bool:
-        if not any(not outlet.prefix and covers(outlet.pattern, pattern) for outlet in self.outlets.get(account, ())):
+        exported = self._unmapped[account].overlapping(pattern) if account in self._unmapped else ()
+        if not any(covers(other, pattern) for other in exported):
             return False
         onward: list[Import] = [i for i in self.drafts[account].imports if i.kind == "stream"]
         visited.update([account] if any(meet(pattern, parse(link.local)) for link in onward) else [])

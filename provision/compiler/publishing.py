@@ -17,7 +17,6 @@ from provision.compiler.fences import (
     allow_and_deny,
     entry,
     first_overlap,
-    overlaps_any,
     require_anchored,
     reserved_parts,
     spelt_out,
@@ -25,7 +24,7 @@ from provision.compiler.fences import (
 from provision.compiler.storage import Storage
 from provision.plan import Export, names
 from provision.policy import Grant
-from provision.subjects import Pattern, SubjectSet, meet, show, spell
+from provision.subjects import Pattern, PatternIndex, SubjectSet, meet, show, spell
 
 _NEVER_PUBLISHED = ("$JS.>", "$SYS.>", names.INBOX, f"{names.ASKED}.>", f"{names.CHECKPOINT}.>", f"{names.SINK}.>")
 
@@ -120,14 +119,14 @@ class _Router:
 
     def _add_unstored(self, patterns: list[Pattern], stored_lanes: SubjectSet, read: SubjectSet) -> None:
         """A pattern keeps its name where it can, which is fastest, and must where it has holes or stored parts."""
-        movable = [p for p in patterns if not self._holes(p) and not stored_lanes.overlapping(p)]
-        kept = [pattern for pattern in patterns if pattern not in movable]
-        for pattern in movable:
+        kept = dict.fromkeys(p for p in patterns if self._holes(p) or stored_lanes.overlapping(p))
+        index = PatternIndex((pattern, pattern) for pattern in patterns)
+        for pattern in [pattern for pattern in patterns if pattern not in kept]:
             # The server takes two accounts that export and import one subject for a cycle.
-            if read.overlapping(pattern) or overlaps_any(pattern, kept):
+            if read.overlapping(pattern) or any(other in kept for other in index.overlapping(pattern)):
                 self._add_outlet(self._add_lane(pattern), pattern, SubjectSet.of(pattern))
             else:
-                kept.append(pattern)
+                kept[pattern] = None
         mapped = SubjectSet.of(*self.lanes)
         for pattern in kept:
             holes = [require_anchored(hole) for hole in self._holes(pattern)]

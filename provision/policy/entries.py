@@ -194,7 +194,8 @@ class EntryReader:
         ]
 
     def subjects(self, written: records.Several, place: Place) -> dict[str, Place]:
-        found = {subject: place / number for number, subject in enumerate(as_tuple(written))}
+        numbers = {subject: number for number, subject in enumerate(as_tuple(written))}
+        found = {subject: place / number for subject, number in numbers.items()}
         return {subject: at for subject, at in found.items() if self._is_valid(check_subject, subject, at)}
 
     def _templates(
@@ -202,7 +203,11 @@ class EntryReader:
     ) -> tuple[Template, ...]:
         if needed and written == ():
             self.faults.append(place.fault(f"`{place.path[-1]}` lists no subject", "add one, or remove the entry"))
-        return tuple(self._template(text, place / number, star) for number, text in enumerate(as_tuple(written)))
+        read: dict[str, Template] = {}
+        for number, text in enumerate(as_tuple(written)):
+            if text not in read:
+                read[text] = self._template(text, place / number, star)
+        return tuple([read[text] for text in as_tuple(written)])
 
     def _template(self, text: str, place: Place, star: Star) -> Template:
         if not self._is_valid(lambda pattern: check_pattern(pattern, placeholders=True), text, place):

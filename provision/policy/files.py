@@ -48,7 +48,7 @@ class FileReader:
         record = fit(place, PolicyFile, self.faults)
         chain = (*chain, os.path.normpath(path))
         targets = []
-        for number, written in enumerate(as_tuple(record.include)):
+        for written, number in {text: number for number, text in enumerate(as_tuple(record.include))}.items():
             target = os.path.normpath(Path(path).parent / written)
             # All are fetched before any is parsed, so that a total past the limit is refused at once.
             self._include(target, chain, place / "include" / number)

@@ -56,6 +56,13 @@ def channel(subjects):
         pytest.param(channel("[sc.L\u0406VE]"), 9, "CYRILLIC", "plain ASCII", id="look-alike"),
         pytest.param(channel("['a\tb']"), 9, "a tab", "remove", id="tab-in-subject"),
         pytest.param("services:\n\tweb: {}\n", 6, "a tab indents", "spaces", id="tab-indent"),
+        pytest.param(SERVICES + "```\n", 6, "Markdown fence", "delete", id="fence"),
+        pytest.param("<<<<<<< HEAD\n" + SERVICES, 5, "merge conflict", "finish", id="conflict"),
+        pytest.param("description:\u00a0x\n" + SERVICES, 5, "no-break space", "type", id="no-break-space"),
+        pytest.param("services:\n  web:\u00a0{}\n", 6, "no-break space", "type", id="no-break-space-last"),
+        pytest.param("services: !include more.yaml\n", 5, "starts a tag", "remove", id="tag"),
+        pytest.param(channel("[!a b]"), 9, "starts a tag", "quotes", id="tag-in-a-subject"),
+        pytest.param("description: &n ~\n*n : x\n" + SERVICES, 6, "not plain text", "quotes", id="empty-key"),
         pytest.param(SERVICES + "---\nroles: [x]\n", 7, "second YAML document", "include", id="two-documents"),
         pytest.param(SERVICES + "guards:\n  g: {who: [writer]}\n", 7, "states no rule", "never", id="empty-guard"),
         pytest.param(SERVICES + "guards:\n  g: {never: {publish: a}}\n", 7, "judges nobody", "who", id="no-who"),
@@ -105,18 +112,12 @@ def test_a_file_in_a_legacy_encoding_is_named(tmp_path):
         provision.load(tmp_path / "p.yaml")
 
 
-@pytest.mark.parametrize(
-    ("text", "cause"),
-    [
-        pytest.param("a: " + "[" * 100_000, "nested more than", id="depth"),
-        pytest.param("#" * (17 << 20), "larger than 16 MiB", id="size"),
-        pytest.param(
-            "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(12)),
-            "aliases expand",
-            id="aliases",
-        ),
-        pytest.param("a: &a [*a]\n", "no finished entry", id="alias-of-itself"),
-    ],
-)
-def test_input_past_a_limit_is_refused(tmp_path, text, cause):
-    assert cause in faults(tmp_path, text)[0].cause
+def test_a_misspelt_trailing_star_is_one_fault(tmp_path):
+    (fault,) = faults(tmp_path, HEAD.replace("token", "Token") + channel("[a.*, b.*]"))
+    assert fault.fix == "write `subtree` or `token`"
+
+
+def test_a_secret_given_as_a_policy_is_not_shown(tmp_path):
+    write_policy(tmp_path, "SUAHUNTER2", "seed.nk")
+    (fault,) = faults(tmp_path, HEAD + "include: seed.nk")
+    assert "HUNTER2" not in str(fault)

@@ -75,3 +75,10 @@ def test_no_wildcard_covers_a_reserved_subject(tmp_path, subject):
 def test_units():
     assert [parse_duration(text) for text in ("250ms", "1h30m", "1.5 d", "2w")] == [0.25, 5400, 129600, 1209600]
     assert [parse_size(text) for text in ("12", "2KB", "1.5 GiB")] == [12, 2000, 3 << 29]
+
+
+def test_other_spellings_of_truths_and_numbers(tmp_path):
+    text = "services: {}\nstreams: {a: {subjects: a, dead_letters: Yes, max_msgs: 1_000}, "
+    text += "b: {subjects: b, dead_letters: off, max_msgs: '7'}}\n"
+    streams = provision.load(write_policy(tmp_path, HEAD + text)).policy.streams.values()
+    assert [(stream.dead_letters, stream.max_msgs) for stream in streams] == [(True, 1000), (False, 7)]
