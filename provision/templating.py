@@ -8,6 +8,7 @@ from functools import cache
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+import msgspec
 from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template
 
 _PACKAGE = Path(__file__).parent
@@ -37,7 +38,10 @@ def _yaml(value: object) -> str:
 def _server_config(value: object) -> str:
     """JSON, except that nats-server spells control characters as bytes."""
     bytewise = {"\\b": "\\x08", "\\f": "\\x0c"}
-    return _JSON_ESCAPE.sub(lambda m: f"\\x{m[1]}" if m[1] else bytewise.get(m[0], m[0]), _json(value))
+    text = msgspec.json.encode(value, enc_hook=_refuse).decode()  # The fastest, and a config holds every JWT.
+    return (
+        _JSON_ESCAPE.sub(lambda m: f"\\x{m[1]}" if m[1] else bytewise.get(m[0], m[0]), text) if "\\" in text else text
+    )
 
 
 def _markdown(value: object) -> str:
