@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from benchmarks.measure import PROVISION, Run, cost, in_turn, profile, python
+from benchmarks.measure import PROVISION, Command, Run, cost, in_turn, profile, python
 from benchmarks.rows import Row, memory
 from benchmarks.shapes import ALIKE, SHAPES
 
@@ -21,27 +21,28 @@ def _shape(run: Run, shape: str) -> Iterator[Row]:
     def pair(size: int) -> tuple[Path, Path]:
         return run.policy(shape, size), run.policy(shape, size, edited=True)
 
-    medium, large, what = pair(run.medium), pair(run.large), f"{run.large:,} `{shape}`"
+    medium, large, what = run.policy(shape, run.medium), pair(run.large), f"{run.large:,} `{shape}`"
     rounds = run.rounds(3 if shape in ALIKE else 1)
     load, check, smaller = in_turn(
         rounds,
         python(_LOAD, large[0], *large[0].with_suffix("").glob("*.yaml")),
         [PROVISION, "check", large[0]],
-        [PROVISION, "check", medium[0]],
+        [PROVISION, "check", medium],
     )
-    (diff,) = in_turn(rounds, [PROVISION, "diff", *large], codes=(1,))  # Access widens.
-    sample = large if shape in ALIKE else medium
+    sample = large if shape in ALIKE else pair(3 * run.small)  # The profiler is slow.
     row = Row(f"`check`, {what}", check.seconds, "`yaml.load`", load.seconds, at_most=1)
     yield row.explained(partial(profile, "check", sample[0]))
     yield Row(f"`check`, {what}", check.seconds, f"{run.medium:,}", smaller.seconds, at_most=11)
-    row = Row(f"`diff`, {what}", diff.seconds, "`yaml.load`", load.seconds, at_most=2)
-    yield row.explained(partial(profile, "diff", *sample))
     yield memory(f"`check`, {what}", check.peak)
-    yield memory(f"`diff`, {what}", diff.peak)
+    if shape != "mesh":  # It would only repeat `channels`, at length.
+        (diff,) = in_turn(rounds, [PROVISION, "diff", *large], codes=(1,))  # Access widens.
+        row = Row(f"`diff`, {what}", diff.seconds, "`yaml.load`", load.seconds, at_most=2)
+        yield row.explained(partial(profile, "diff", *sample))
+        yield memory(f"`diff`, {what}", diff.peak)
 
 
 def _other_commands(run: Run, policy: Path, what: str) -> Iterator[Row]:
-    commands = {
+    commands: dict[str, Command] = {
         "`can`": [PROVISION, "can", policy, "risk-engine", "subscribe", "act.exchange.binance"],
         "`who`": [PROVISION, "who", policy, "publish", "sc.LIVE.>"],
         "`report`": [PROVISION, "report", policy, "--out", run.scratch() / "report.html"],

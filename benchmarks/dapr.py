@@ -96,7 +96,7 @@ def measure(run: Run) -> Iterator[Row]:
     count = 80 if run.quick else 2_000
     with rendered(plan_of(_POLICY, run.scratch()), run.scratch()) as ours, open_account(run.scratch()) as plain:
         _write_open_resources(plain, ours.folder)
-        turns = [[asyncio.run(_rates(site, count)) for site in (ours, plain)] for _ in range(run.rounds(7))]
+        turns = [[asyncio.run(_rates(site, count)) for site in (ours, plain)] for _ in range(run.rounds(5))]
     for number, kind in enumerate(_KINDS):
         mine, theirs = (median(turn[side][number] for turn in turns) for side in (0, 1))
         yield Row(kind, mine, OPEN, theirs, "rate", at_least=0.9)

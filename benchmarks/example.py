@@ -5,7 +5,7 @@ from functools import partial
 from statistics import median
 
 import provision
-from benchmarks.measure import PROVISION, Run, in_turn, profile, python, timed
+from benchmarks.measure import PROVISION, Command, Run, in_turn, profile, python, timed
 from benchmarks.rows import Row
 from benchmarks.shapes import EXAMPLE
 
@@ -14,9 +14,9 @@ _PATTERN = ("publish", "sc.LIVE.>")
 
 
 def measure(run: Run) -> Iterator[Row]:
-    targeted = {"check": (), "can": _QUESTION, "who": _PATTERN}
-    others = {"diff": (EXAMPLE,), "report": ("--out", run.scratch() / "report.html")}
-    commands = {name: (name, EXAMPLE, *rest) for name, rest in (targeted | others).items()}
+    targeted: dict[str, Command] = {"check": (), "can": _QUESTION, "who": _PATTERN}
+    others: dict[str, Command] = {"diff": (EXAMPLE,), "report": ("--out", run.scratch() / "report.html")}
+    commands: dict[str, Command] = {name: (name, EXAMPLE, *rest) for name, rest in (targeted | others).items()}
     bare, api, *costs = in_turn(
         run.rounds(9),
         python("import yaml, msgspec, argparse"),

@@ -54,8 +54,7 @@ def measure(run: Run) -> Iterator[Row]:
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, 2 * size), hard))
 
-    async def collect(shape: str) -> list[Row]:
-        return [row async for row in _steps(provision.load(run.policy(shape, size)).plan, f"{size:,} `{shape}`")]
+    async def collect() -> list[Row]:
+        return [row async for row in _steps(provision.load(run.policy("roles", size)).plan, f"{size:,} `roles`")]
 
-    for shape in ("tenants",):
-        yield from asyncio.run(collect(shape))
+    yield from asyncio.run(collect())

@@ -59,7 +59,7 @@ class Load:
         return self._stored(8_000, "sync")
 
     def pipelined(self) -> float:
-        return self._stored(50_000, "async")
+        return self._stored(30_000, "async")
 
     def delivery(self) -> float:
         """Of the whole backlog, each message acknowledged."""

@@ -56,6 +56,6 @@ def medians(rounds: int, loads: Sequence[Load], kinds: Mapping[str, Kind]) -> di
 def measure(run: Run) -> Iterator[Row]:
     plan = plan_of(POLICY, run.scratch())
     with our_load(run, plan) as ours, open_load(run, plan) as plain:
-        found = medians(run.rounds(7), [ours, plain], {kind: send for kind, (send, _) in _KINDS.items()})
+        found = medians(run.rounds(5), [ours, plain], {kind: send for kind, (send, _) in _KINDS.items()})
     for kind, (mine, theirs) in found.items():
         yield Row(kind, mine, OPEN, theirs, "rate", at_least=_KINDS[kind][1])

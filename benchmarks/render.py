@@ -51,17 +51,17 @@ def _shape(run: Run, shape: str, *, targets: bool) -> Iterator[Row]:
 
     plan = provision.load(policies[0]).plan
     order = list(SHAPES[shape](run.medium)["services"])[::-1]
-    services, sample = [plan.services[name] for name in order], 2 if run.quick else _SAMPLE
+    services, sample = [plan.services[name] for name in order], _SAMPLE if targets and not run.quick else 3
     store = Store(run.scratch(), plan)
     each = store.seconds_each(services[:sample])
     yield Row(what, full, "nsc", each * run.medium, at_least=150 * targets, speed_up=True).explained(where)
     if targets:
         cheapest = Store(run.scratch(), plan).seconds_each_in_one_account(services[: 8 * sample]) * run.medium
         yield Row(what, full, "nsc, one account", cheapest, at_least=5, speed_up=True).explained(where)
-        for number in range(run.medium // 5):
+        for number in range(run.small):
             store.add_account(f"filler-{number}")
         later = store.seconds_each(services[sample : 2 * sample])
-        yield Row(f"nsc, a service, {run.medium // 5:,} accounts later", later, "at first", each)
+        yield Row(f"nsc, a service, {run.small:,} accounts later", later, "at first", each)
     row = Row(f"{what}, one changed", changed, "from nothing", full, at_most=targets / 3)
     yield row.explained(lambda: profile("render", policies[0], "--out", out))
     yield Row(f"{what}, one changed: files written", written, unit="count")

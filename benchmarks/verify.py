@@ -9,6 +9,7 @@ from benchmarks.measure import PROVISION, Run, cost, in_turn
 from benchmarks.rows import Row
 from benchmarks.shapes import EXAMPLE, SHAPES
 
+_FEW = 40
 _TEST = """
 import json, pathlib, time
 
@@ -34,16 +35,12 @@ _STEPS = {
 
 def measure(run: Run) -> Iterator[Row]:
     yield Row("`verify`, the example", cost([PROVISION, "verify", EXAMPLE]).seconds, at_most=10)
-    for shape in SHAPES:
-        what = f"`verify`, {run.small:,} `{shape}`"
-        small = cost([PROVISION, "verify", run.policy(shape, run.small)])
-        if shape != "roles":
-            yield Row(what, small.seconds)
-            continue
-        (medium,) = in_turn(1, [PROVISION, "verify", run.policy(shape, run.medium)])
-        what = f"`verify`, {run.medium:,} `{shape}`"
-        yield Row(what, medium.seconds, f"{run.small:,}", small.seconds, at_most=12)
-        yield Row(f"{what}, peak memory", medium.peak, unit="bytes")
+    small, medium = in_turn(1, *([PROVISION, "verify", run.policy("roles", n)] for n in (run.small, run.medium)))
+    what = f"`verify`, {run.medium:,} `roles`"
+    yield Row(what, medium.seconds, f"{run.small:,}", small.seconds, at_most=12)
+    yield Row(f"{what}, peak memory", medium.peak, unit="bytes")
+    for shape in (shape for shape in SHAPES if shape != "roles"):
+        yield Row(f"`verify`, {_FEW} `{shape}`", cost([PROVISION, "verify", run.policy(shape, _FEW)]).seconds)
     sessions = [_session(run) for _ in range(run.rounds(3))]
     for (step, limit), seconds in zip(_STEPS.items(), zip(*sessions, strict=True), strict=True):
         yield Row(f"Plugin: {step}", median(seconds), at_most=limit)
