@@ -88,6 +88,71 @@ def random_policy(seed, *, invariants=0):
     }
 
 
+def varied_pattern(rng):
+    """With a wildcard or a value in any place."""
+    if rng.random() < 0.06:
+        return ">"
+    places = (
+        ["a", "a", "a", "b", "b", "*", "{service}", "{peer}"],
+        ["a", "b", "*", "{tenant}", "{party}"],
+        ["a", "b", "*", "{side}"],
+    )
+    tokens = [rng.choice(place) for place in places[: rng.randint(1, 3)]]
+    return ".".join([*tokens, ">"] if len(tokens) == 1 or rng.random() < 0.4 else tokens)
+
+
+def varied_channel(rng):
+    subject = varied_pattern(rng)
+    names = [*ROLES[:2], *ROLES[:2], SERVICES[0], "everyone", *["owner"] * 4 * ("{" in subject)]
+    lists = ("publishers", "subscribers") if rng.random() < 0.9 else ("requesters", "responders")
+    entry = {"subjects": [subject]} | {key: sorted(set(some(rng, names))) for key in lists if rng.random() < 0.9}
+    return entry | ({"except": [varied_pattern(rng)]} if rng.random() < 0.25 else {})
+
+
+def varied_limit(rng):
+    patterns = {action: [varied_pattern(rng)] for action in some(rng, ["publish", "subscribe"])}
+    who = {rng.choice(["who", "everyone_but"]): [rng.choice([*ROLES[:2], SERVICES[0]])]}
+    return who | {rng.choice(["never", "never", "only"]): patterns}
+
+
+def varied_invariant(rng):
+    flow = {key: [varied_pattern(rng)] for key in ("from", "to", "ignoring")[: rng.randint(2, 3)]}
+    return rng.choice([{"single_writer": [varied_pattern(rng)]}, {"no_flow": flow}, varied_limit(rng)])
+
+
+def varied_streams(rng):
+    """Some are named as a tenant or a service is."""
+    outer, inner = rng.choice([">", ">", ">", "a.>", varied_pattern(rng)]), varied_pattern(rng)
+    whole, rest = {"t1": {"subjects": [outer]}}, {"t1": {"subjects": [outer], "except": [inner]}}
+    return rng.choice([{}, whole, whole, rest, rest | {"s3": {"subjects": [inner]}}, streams(rng)])
+
+
+def varied_policy(seed, *, invariants=0):
+    """Also sidecars, a gateway, leading wildcards, several values that clash, and many services that are alike."""
+    rng = random.Random(seed)
+    choices = {"tenant": [*TENANTS, "a"], "party": TENANTS, "side": "ab", "peer": SERVICES}
+    policy = random_policy(seed) | {
+        "channels": {f"c{number}": varied_channel(rng) for number in range(rng.randint(1, 4))},
+        "guards": {f"g{number}": varied_limit(rng) for number in range(rng.choice([0, 0, 1, 2]))},
+        "streams": varied_streams(rng),
+        "invariants": {f"i{number}": varied_invariant(rng) for number in range(invariants)},
+    }
+    used = [key for key in choices if f"{{{key}}}" in str(policy)]
+    subjects = [channel["subjects"][0] for channel in policy["channels"].values()]
+    topics = [{"topic": topic} for topic in sorted(set(some(rng, [*subjects, *subjects, ">"])))]
+    with_sidecar = rng.choice([None, *ROLES[:2]]) if ">" in str(policy["streams"]) else None
+    for name in SERVICES:
+        role = rng.choice([ROLES[0], ROLES[0], ROLES[1]])
+        service = policy["services"][name] = {"roles": [role], "vars": {key: rng.choice(choices[key]) for key in used}}
+        if role == with_sidecar:
+            service["dapr"] = {"subscriptions": [dict(topic) for topic in topics]}
+    if rng.random() < 0.2:
+        gateway = policy["services"][SERVICES[0]]
+        gateway["acts_for"] = some(rng, [ROLES[1], *SERVICES[1:]])
+        gateway |= {"dapr": {"runtime_topics": True}} if with_sidecar and rng.random() < 0.5 else {}
+    return policy
+
+
 def write_policy(folder, policy, name="policy.yaml"):
     """`policy` is plain data, or the text of the file."""
     path = folder / name
