@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from itertools import count
 from typing import Any, TypeVar
 
@@ -22,6 +22,8 @@ Json = dict[str, Any]
 
 TIMEOUT = 30.0
 _IN_FLIGHT = 32
+_WATCH_SECONDS = 1
+_AGAIN = "run it again; it goes on from where it stopped"
 _UPDATE = "$SYS.REQ.CLAIMS.UPDATE"
 _NOT_READY = (10008, 10118)  # JetStream has no leader yet; the stream is offline.
 
@@ -47,14 +49,14 @@ class Cluster:
     async def open(endpoint: Endpoint, issuer: Issuer) -> AsyncIterator["Cluster"]:
         """Refuses servers that are too old, or that would store our accounts and then not trust them."""
         cluster = Cluster(endpoint, issuer)
+        watching = asyncio.create_task(cluster._watch_nodes())
         try:
             await cluster._enter()
             yield cluster
         except (nats.errors.Error, OSError) as error:
-            raise Unreachable(
-                f"lost the connection to the broker: {error}\n  fix: run it again; it goes on from where it stopped"
-            ) from error
+            raise Unreachable(f"lost the connection to the broker: {error}\n  fix: {_AGAIN}") from error
         finally:
+            watching.cancel()
             for account in list(cluster._admins):
                 await cluster.leave(account)
             if cluster._system.is_connected:
@@ -67,8 +69,7 @@ class Cluster:
         login = self.issuer.system(int(time.time()))
         self._system = await connect(self.endpoint, login, on_error=self._fail, closed_cb=closed)
         await self._system.subscribe(f"{self._inbox}.*", cb=self._receive)
-        (first,) = await self.gather("$SYS.REQ.SERVER.PING", replies=1)
-        active = msgspec.json.decode(first)["statsz"].get("active_servers", 1)
+        active = await self._count_nodes()
         for reply in map(msgspec.json.decode, await self.gather("$SYS.REQ.SERVER.PING.VARZ", replies=active)):
             server, varz = reply["server"], reply["data"]
             require_version(f"the server {server['name']}", server["ver"])
@@ -76,6 +77,22 @@ class Cluster:
             self.nodes.append(Node(server["id"], server["name"]))
         if self.issuer.existing:
             await self.gather(_UPDATE)  # An empty push changes nothing, and shows that a real one is allowed.
+
+    async def _count_nodes(self) -> int:
+        """By the routes that are open, since `active_servers` counts a node that has crashed for minutes."""
+        (first,) = await self.gather("$SYS.REQ.SERVER.PING", replies=1)
+        stats = msgspec.json.decode(first)["statsz"]
+        if stats.get("gateways"):
+            return int(stats["active_servers"])
+        return 1 + len({route["name"] for route in stats.get("routes", ()) if "name" in route})
+
+    async def _watch_nodes(self) -> None:
+        """Spares a run the full wait for the answer of a node that has gone."""
+        while True:
+            await asyncio.sleep(_WATCH_SECONDS)
+            with suppress(Unreachable, nats.errors.Error, OSError):
+                if self._waiting and await self._count_nodes() < len(self.nodes):
+                    self._fail(Unreachable(f"a node went down\n  fix: {_AGAIN}"))
 
     def _require_trust(self, server: str, operators: Iterable[Json]) -> None:
         key = self.issuer.signing_key.public

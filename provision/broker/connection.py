@@ -1,5 +1,6 @@
 """Logging in to a broker."""
 
+import logging
 import ssl
 from collections.abc import Callable
 from functools import cache
@@ -13,6 +14,8 @@ from provision.credentials import Login
 from provision.diagnostics import ProvisionError, Unreachable
 
 _FIXES = {"certificate": "give the CA that signed its certificate", "secure connection": "turn on TLS in the server"}
+# Python 3.11 logs this, to no purpose, when a server closes a connection that began in clear and turned to TLS.
+logging.getLogger("asyncio").addFilter(lambda record: "eof_received" not in str(record.msg))
 
 
 class Endpoint(Struct, frozen=True):

@@ -159,6 +159,8 @@ async def _read_faults(cluster: Cluster, node: Node, names: dict[str, str], live
     async def inspect(key: str) -> None:
         account = live.accounts[names[key]]
         running = (await cluster.monitor(node, "ACCOUNTZ", account=key))["account_detail"]
+        if not running.get("jwt"):  # A stand-in for an account that only other nodes use. A login would load it.
+            return
         nats = account.claims["nats"]
         exporters = {entry["account"] for entry in nats.get("imports", ())}
         working = sum(not one.get("invalid") and one["account"] in exporters for one in running.get("imports", ()))

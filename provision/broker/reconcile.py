@@ -1,6 +1,7 @@
 """Brings a broker to what a Plan says. Each run starts from what is there, so running again repairs any kill."""
 
 import time
+from collections import defaultdict
 from collections.abc import Awaitable, Callable, Sequence
 from itertools import groupby
 from typing import TypeVar
@@ -14,13 +15,15 @@ from provision.broker.connection import Endpoint
 from provision.broker.consumers import ConsumerChanges
 from provision.broker.desired import Desired, gateway_of, is_service_account, is_stream_account
 from provision.broker.live import LiveStream
+from provision.broker.queues import end_queue_subscriptions
 from provision.broker.survey import NOTICE_LABEL, Difference, Survey, notice_label, survey, with_live_sinks
 from provision.broker.vetting import Discard, Vetting, feeds_a_relay
 from provision.broker.waves import waves
 from provision.credentials import AccountSpec, Issuer, Ledger, jwt
 from provision.diagnostics import Unreachable
 from provision.layout.jetstream import StreamSpec
-from provision.plan import Plan, names
+from provision.plan import Mapping, Plan, names
+from provision.subjects import spell
 
 T = TypeVar("T")
 Progress = Callable[[str, int, int], object]  # The step in words, how many of its items are done, and of how many.
@@ -108,6 +111,7 @@ class _Round:
         fresh = [spec for spec, live in found.consumers if not live]
         self.heirs = [spec for spec in fresh if (spec.stream, spec.name) in vetting.heirs]
         self.fresh = [spec for spec in fresh if (spec.stream, spec.name) not in vetting.heirs]
+        self.paused: list[AccountSpec] = []
         self._pushed: dict[str, str] = {}
 
     async def run(self) -> None:
@@ -123,6 +127,7 @@ class _Round:
             return
         await self._close()
         await self._prepare()
+        await self._drain_moves()
         await self._switch_services()
         await self._open()
         await self._clear_away()
@@ -147,6 +152,25 @@ class _Round:
         own = [spec for spec in self.fresh if not feeds_a_relay(spec.config)]
         await self._step("creating consumers", own, self.consumers.create)
 
+    async def _drain_moves(self) -> None:
+        """A reader may lose its way to the old stream when it is switched. So that stream stops taking them first."""
+        leaving: dict[str, set[str]] = defaultdict(set)
+        for consumer, moved in self.vetting.moves():
+            leaving[consumer.account].update(spell(term.pattern) for term in moved.terms)
+        staying = {spec.name: spec for spec in self.found.desired.accounts if is_stream_account(spec.name)}
+        self.paused = [staying[name] for name in leaving if name in staying]
+
+        async def pause(name: str) -> None:
+            # Streams' accounts differ in their mappings alone, so any will do for one that has left the policy.
+            spec = staying.get(name) or replace(next(iter(staying.values())), name=name, mappings=())
+            sinks = [Mapping(f"{names.DOOR}.{each}", f"{names.SINK}.{each}") for each in sorted(leaving[name])]
+            await self._push(
+                with_live_sinks(replace(spec, mappings=(*spec.mappings, *sinks)), self.found.account(name))
+            )
+
+        await self._step("pausing subjects that move", list(leaving), pause)
+        await self.vetting.drain("no service was switched, and those subjects take no messages until the next run")
+
     async def _switch_services(self) -> None:
         staying = [spec for spec in self.services if not spec.suspended]
         live = {spec.name: self.found.account(spec.name).claims for spec in staying}
@@ -162,8 +186,9 @@ class _Round:
         await self._step("starting gateways' copies", relayed, self.consumers.create)
         await self._write_streams("writing gateways' streams", lambda account: bool(gateway_of(account)))
         fenced = [spec for spec in self.shared if with_live_sinks(spec, self.found.account(spec.name)) is not spec]
-        await self._step("removing old fences", fenced, self._push)
-        await self.vetting.before_dropping()
+        await self._step("removing old fences", list(dict.fromkeys(fenced + self.paused)), self._push)
+        await self.vetting.drain("access is as the new policy says, but these came while their subject was being moved")
+        await self.vetting.before_deleting()
         await self._step("widening consumers", self.consumers.unfinished, self.consumers.finish)
 
     async def _clear_away(self) -> None:
@@ -188,6 +213,8 @@ class _Round:
     async def _push(self, spec: AccountSpec) -> None:
         issuer, account, now = self.cluster.issuer, self.found.account(spec.name), int(time.time())
         previous = self._pushed.get(spec.name, account.token)
+        if previous and is_service_account(spec.name):
+            previous = await end_queue_subscriptions(self.cluster, spec.name, previous, issuer.account_claims(spec))
         token = issuer.account(spec, now, previous)
         if token == previous:
             if account.fault:  # A server sets an account up again only for a JWT that it has not seen.

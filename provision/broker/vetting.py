@@ -61,22 +61,41 @@ class Vetting:
         await each(self._losses(), self._vet_loss)
         self._refuse("nothing was changed")
 
-    async def before_dropping(self) -> None:
-        """Until its publishers are switched, a subject that moves still arrives in the old stream."""
-        self._deadline = time.monotonic() + _DRAIN_SECONDS
-
-        async def vet_move(loss: tuple[LiveConsumer, SubjectSet]) -> None:
-            consumer, lost = loss
+    def moves(self) -> list[tuple[LiveConsumer, SubjectSet]]:
+        """Each consumer with the subjects that it loses, and that its service will read from another stream."""
+        found = []
+        ending = [live for stream in self.found.removed_streams for live in stream.consumers.values() if live.service]
+        for consumer, lost in (*self._losses(), *((live, live.subjects) for live in ending)):
             wanted = self._wanted[consumer.service]
             lost -= SubjectSet.union(subjects_of(spec) for spec in wanted if spec.stream == consumer.stream)
-            elsewhere = [spec for spec in wanted if spec.stream != consumer.stream]
-            if not consumer.deleted and (moved := lost & SubjectSet.union(map(subjects_of, elsewhere))):
-                await refresh(self.cluster, consumer)
-                stream = await self.cluster.jetstream(consumer.account, f"STREAM.INFO.{consumer.stream}")
-                await self._vet_backlog(consumer, moved, stream["state"]["last_seq"])
+            elsewhere = SubjectSet.union(subjects_of(spec) for spec in wanted if spec.stream != consumer.stream)
+            if not consumer.deleted and (moved := lost & elsewhere):
+                found.append((consumer, moved))
+        return found
 
-        await each(self._losses(), vet_move)
-        self._refuse("access is as the new policy says, but these messages came while their subject was being moved")
+    async def drain(self, state: str) -> None:
+        """Until its old stream is fenced, or its publishers are switched, a subject that moves still arrives there."""
+        self._deadline = time.monotonic() + _DRAIN_SECONDS
+
+        async def vet_move(move: tuple[LiveConsumer, SubjectSet]) -> None:
+            consumer, moved = move
+            stream = await self.cluster.jetstream(consumer.account, f"STREAM.INFO.{consumer.stream}")
+            await refresh(self.cluster, consumer)
+            await self._vet_backlog(consumer, moved, stream["state"]["last_seq"])
+
+        await each(self.moves(), vet_move)
+        self._refuse(state)
+
+    async def before_deleting(self) -> None:
+        """A stream that was empty when it was vetted has taken messages until its publishers were switched."""
+
+        async def vet_again(stream: LiveStream) -> None:
+            if is_stream_account(stream.account) and not self.discard.covers(name := stream.config["name"]):
+                stream.state = (await self.cluster.jetstream(stream.account, f"STREAM.INFO.{name}"))["state"]
+                self._vet_stream(stream, "removed")
+
+        await each(self.found.removed_streams, vet_again)
+        self._refuse("access is as the new policy says, but these messages came while the change was being made")
 
     def _refuse(self, state: str) -> None:
         if self._refusals:
@@ -149,7 +168,9 @@ class Vetting:
                     f"{owner} has up to {consumer.backlog:,} unread messages in the stream {consumer.stream}, "
                     f"such as {subject}, and this change skips them"
                 )
-                self._object(owner, harm, "let it read them under the old policy first")
+                going = any(consumer is each.consumers.get(consumer.name) for each in self.found.removed_streams)
+                name = consumer.stream if going and self.discard.covers(consumer.stream) else owner
+                self._object(name, harm, "let it read them under the old policy first")
                 return
             await asyncio.sleep(0.05)
             await refresh(self.cluster, consumer)
