@@ -19,7 +19,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     what = parser.add_mutually_exclusive_group()
     what.add_argument("--grace", type=_duration, metavar="TIME", help="how long the old ones work; default: 24h")
     what.add_argument(
-        "--signing-key", choices=_STAGES, help="a stage for the service's signing key, or for every account's"
+        "--signing-key", choices=_STAGES, help="a stage for the service's signing key, or for every service's"
     )
     what.add_argument("--operator-key", choices=_STAGES, help="a stage for the operator's signing key")
     add_format(parser)
@@ -36,7 +36,7 @@ def _duration(text: str) -> float:
 
 
 def run(args: argparse.Namespace) -> int:
-    from provision.deploy.keyring import EVERY_ACCOUNT
+    from provision.deploy.keyring import EVERY_SERVICE
     from provision.deploy.release import KeyChange
 
     if args.operator_key and args.service:
@@ -44,7 +44,7 @@ def run(args: argparse.Namespace) -> int:
     if args.operator_key:
         return change_keys(KeyChange(args.operator_key), args)
     if args.signing_key:
-        return change_keys(KeyChange(args.signing_key, args.service or EVERY_ACCOUNT), args)
+        return change_keys(KeyChange(args.signing_key, args.service or EVERY_SERVICE), args)
     if not args.service:
         raise ProvisionError(
             "there is nothing to rotate\n  fix: name a service, or give --signing-key or --operator-key"

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from provision.cli.output import add_format, print_json
 from provision.cli.progress import progress_printer
 from provision.cli.running import run_until_stopped
-from provision.diagnostics import ProvisionError
+from provision.diagnostics import ProvisionError, Refused, Unreachable
 
 if TYPE_CHECKING:
     from provision.verify import Verification
@@ -42,6 +42,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _verify_stack(args: argparse.Namespace) -> int:
+    from provision.broker import observe
     from provision.cases import read_cases
     from provision.deploy.stack import DeployedStack
     from provision.verify import verify_deployed
@@ -54,7 +55,13 @@ def _verify_stack(args: argparse.Namespace) -> int:
     cases = [case for case in rows if release.runs(case.service)]
     broker = (stack.endpoint, stack.environment.issuer)
     verifying = verify_deployed(release.running, *broker, cases, desired=release.desired, progress=progress_printer())
-    return _show(run_until_stopped(verifying), args)
+    try:
+        return _show(run_until_stopped(verifying), args)
+    except Unreachable as error:  # Drift can break a login, and is then the better answer.
+        if drift := run_until_stopped(observe(*broker, release.desired)):
+            lines = "\n  ".join(map(str, drift))
+            raise Refused(f"the broker departs from the policy:\n  {lines}\n  fix: run `pulumi up`") from error
+        raise
 
 
 def _show(verification: "Verification", args: argparse.Namespace) -> int:

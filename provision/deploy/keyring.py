@@ -9,7 +9,7 @@ from provision.credentials import Generations, Ledger, new_seed
 from provision.deploy.release import KeyChange, Release, Stage
 from provision.diagnostics import ProvisionError, Refused, nearest
 
-EVERY_ACCOUNT = "*"
+EVERY_SERVICE = "*"
 
 
 class Keyring(Struct, frozen=True, kw_only=True):
@@ -52,7 +52,7 @@ def check_change(ledger: Ledger, release: Release, change: KeyChange) -> None:
 def _changed(ledger: Ledger, release: Release, change: KeyChange, now: int) -> Ledger:
     name, action, stack = change.account, change.action, release.site.stack
     running = release.plan.cohort_of.keys() - set(ledger.removed)
-    if name not in running and (change.is_for_credentials or name not in ("", EVERY_ACCOUNT)):
+    if name not in running and (change.is_for_credentials or name not in ("", EVERY_SERVICE)):
         fix = nearest(name, running, "deploy it first, with `pulumi up`")
         raise ProvisionError(f"the stack {stack} runs no service {name!r}\n  fix: {fix}")
     if action == "rotate":
@@ -60,7 +60,7 @@ def _changed(ledger: Ledger, release: Release, change: KeyChange, now: int) -> L
     if action == "revoke":
         return ledger.revoked(name)
     if name:
-        accounts = release.plan.accounts if name == EVERY_ACCOUNT else (name,)
+        accounts = running if name == EVERY_SERVICE else (name,)
         return ledger.updated({a: replace(ledger.of(a), signer=_staged(ledger.of(a).signer, action)) for a in accounts})
     if release.site.config.signing_key:
         raise ProvisionError(

@@ -20,7 +20,7 @@ Stage = Literal["announce", "switch", "retire"]
 
 
 class KeyChange(Struct, frozen=True, omit_defaults=True):
-    """What `rotate` or `revoke` asks for. `account` is empty for the operator, and `*` for every account."""
+    """What `rotate` or `revoke` asks for. `account` is empty for the operator, and `*` for every service."""
 
     action: Literal["rotate", "revoke"] | Stage
     account: str = ""

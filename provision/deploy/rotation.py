@@ -5,7 +5,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from provision.deploy.keyring import EVERY_ACCOUNT
+from provision.deploy.keyring import EVERY_SERVICE
 from provision.deploy.release import KeyChange
 from provision.deploy.stack import DeployedStack
 from provision.deploy.status import moment, next_stage
@@ -32,9 +32,9 @@ def change_keys(name: str, change: KeyChange, root: Path = Path()) -> Changed:
         done = f"{account} has new credentials in {creds}; the old ones {fate}"
         return Changed(True, done, f"restart {account} with the new ones", creds, warnings)
     if account:
-        owner, handing = "every account" if account == EVERY_ACCOUNT else account, f"hand out {out}/creds/"
+        owner, handing = "every service" if account == EVERY_SERVICE else account, f"hand out {out}/creds/"
         stage = next_stage(
-            ledger.of(next(iter(stack.release.plan.accounts)) if account == EVERY_ACCOUNT else account).signer
+            ledger.of(next(iter(stack.release.plan.cohort_of)) if account == EVERY_SERVICE else account).signer
         )
         steps = {
             "switch": "run the stage `switch`",
