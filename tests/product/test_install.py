@@ -44,21 +44,15 @@ def find_python(version):
 
 @pytest.fixture(scope="module")
 def sources(tmp_path_factory):
-    """A wheel, and the address of a repository that holds the working tree as Git would commit it."""
+    """A repository that holds the working tree as Git would commit it, and a wheel built from a clone of that."""
     folder = tmp_path_factory.mktemp("sources")
     git = [require("git"), "--git-dir", folder / "repo.git", "-c", "user.name=test", "-c", "user.email=test@localhost"]
     run(*git, "init", "--bare")
     run(*git, "--work-tree", ROOT, "add", ".", cwd=ROOT)
     run(*git, "--work-tree", ROOT, "commit", "--no-gpg-sign", "--no-verify", "-m", "All", cwd=ROOT)
-    run(sys.executable, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", folder, ROOT)
+    run("git", "clone", folder / "repo.git", folder / "clone")
+    run(sys.executable, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", folder, folder / "clone")
     return {"wheel": str(next(folder.glob("*.whl"))), "git": f"git+{(folder / 'repo.git').as_uri()}"}
-
-
-@pytest.fixture(scope="module", params=[CLAIMED[0], CLAIMED[-1]])
-def venv(request, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("venv")
-    run(find_python(request.param), "-m", "venv", "--without-pip", folder)
-    return folder
 
 
 def test_the_wheel_carries_the_templates(sources):
@@ -68,12 +62,23 @@ def test_the_wheel_carries_the_templates(sources):
     assert any(name.endswith("/LICENSE") for name in held)
 
 
-@pytest.mark.parametrize("way", ["wheel", "git"])
-def test_a_new_user_follows_what_init_prints(sources, venv, way, tmp_path):
+def install(venv, source):
+    """Returns the content of each file of the package, as installed."""
     pip = [sys.executable, "-m", "pip", "--python", venv / "bin" / "python"]
-    if (venv / "bin" / "provision").exists():  # The other way left its dependencies, which saves time.
+    if (venv / "bin" / "provision").exists():
         run(*pip, "uninstall", "--yes", "nats-provision")
-    run(*pip, "install", "--no-compile", sources[way], "pytest")
+    run(*pip, "install", "--no-compile", source, "pytest")
+    files = [*venv.glob("lib/*/site-packages/provision/**/*"), *venv.glob("bin/*provision")]
+    return {path: path.read_bytes() for path in files if path.is_file()}
+
+
+@pytest.mark.parametrize(("version", "ways"), [(CLAIMED[0], ("git", "wheel")), (CLAIMED[-1], ("wheel", "git"))])
+def test_both_ways_install_the_same_and_a_user_can_follow_init(sources, version, ways, tmp_path):
+    venv = tmp_path / "venv"
+    run(find_python(version), "-m", "venv", "--without-pip", venv)
+    first, second = (install(venv, sources[way]) for way in ways)
+    assert first
+    assert not [path for path in first | second if first.get(path) != second.get(path)]
     programs = tmp_path / "bin"
     programs.mkdir()
     for name in ("nats-server", "pulumi", "pulumi-language-yaml"):
