@@ -6,6 +6,7 @@ from provision.compiler.draft import Draft
 from provision.compiler.fences import (
     Unenforceable,
     disjoint_cover,
+    is_anchored,
     require_anchored,
     spelt_out,
     stream_entry,
@@ -77,12 +78,17 @@ class Links:
         draft, answers = self.drafts[reader], self.grants[reader].answers
         draft.exports.add(Export("service", f"{names.ASKED}.>"))
         draft.publish.allow.append(names.ANSWERS)
-        for pattern in disjoint_cover(widen(pattern) for pattern in allow if answers.within(pattern)):
+        # A subject is mapped only once, so a reply subject under this prefix would pass by any sink that it names.
+        sunk = [parse(mapping.source) for mapping in draft.mappings if mapping.target.startswith(names.SINK)]
+        asked = [pattern for pattern in allow if answers.within(pattern)]
+        for pattern in disjoint_cover(spelt_out(widen(p) if is_anchored(widen(p)) else p for p in asked)):
             for outlet in self.outlets[reader]:
                 if not outlet.prefix and meet(outlet.pattern, pattern):
                     cause = f"answers requests on {show(pattern)} and publishes part of {show(outlet.pattern)}"
                     fix = "move the requests to a prefix that this service does not publish to"
                     raise Unenforceable(pattern, f"{cause}, so it would pass on the requests that it gets", fix)
+            if any(meet(pattern, source) for source in sunk):
+                require_anchored(pattern)
             draft.map(spell(pattern), f"{names.ASKED}.", "")
 
     def _check_once(self, writer: str, flows: list[SubjectSet]) -> None:

@@ -99,3 +99,14 @@ def test_the_largest_account_that_compiles_fits_in_a_jwt(tmp_path):
     assert 900_000 < len(Issuer(new_seed()).account(spec, 0)) < 1 << 20
     with pytest.raises(provision.BadInput, match="would not fit in a JWT"):
         with_imports(1000)
+
+
+@pytest.mark.parametrize("streams", [{}, {"a": {"subjects": "a.>"}}], ids=["unstored", "stored"])
+def test_a_responder_for_every_service_may_also_publish_a_pattern_with_a_hole(tmp_path, streams):
+    channels = {
+        "asks": {"subjects": "{service}.>", "requesters": "one", "responders": "hub"},
+        "news": {"subjects": "a.>", "except": "a.b.>", "publishers": "hub"},
+        "heard": {"subjects": "a.>", "subscribers": "one"},
+    }
+    data = {"version": 1, "name": "n", "channels": channels, "streams": streams}
+    assert provision.load(write_policy(tmp_path, data | {"services": {"hub": {}, "one": {}}})).check().failures == []

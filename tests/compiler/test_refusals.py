@@ -54,6 +54,12 @@ STORED = "channels: {c: {subjects: a.>, subscribers: s}}\nstreams: {a: {subjects
             id="everything-between-two-accounts",
         ),
         pytest.param(
+            "services: {s: }\nstreams: {a: {subjects: a.>}}\n"
+            "channels: {c: {subjects: '>', responders: s}, d: {subjects: a.>, except: a.b, publishers: s}}",
+            "also matches the broker's own subjects",
+            id="answers-everything-beside-a-checkpoint",
+        ),
+        pytest.param(
             STORED + "services: {s: {dapr: {subscriptions: [{topic: a.>}, {topic: a.b}]}}}",
             "a.b lies within this service's subscription to a.>",
             id="nested-topics",

@@ -9,6 +9,7 @@ import nats.errors
 import pytest
 
 from provision.plan import names
+from provision.subjects import covers, parse
 from tests.support.oracle import Oracle, matching
 from tests.support.random_policy import SERVICES, UNIVERSE
 
@@ -19,6 +20,13 @@ WILDCARDS = [
     "*.*.a",
     *(f"{head}.{tail}" for head in "abcq" for tail in (">", "*", "*.>", "a.>", "*.b")),
 ]
+
+
+def admissible(pattern, denied):
+    """The server takes a subscription's `>` for one token, so one that is kept from `a.*` must ask for `a.*.>`."""
+    while pattern[-1] == ">" and any(covers(parse(each), parse(pattern[:-1] + "*")) for each in denied):
+        pattern = pattern[:-1] + "*.>"
+    return pattern
 
 
 class Party:
@@ -32,7 +40,8 @@ class Party:
 
     async def join(self, broker):
         self.client = await broker.connect(self.name)
-        allowed = [pattern for pattern in broker.plan.services[self.name].subscribe.allow if pattern[0] != "_"]
+        permission = broker.plan.services[self.name].subscribe
+        allowed = [admissible(pattern, permission.deny) for pattern in permission.allow if pattern[0] != "_"]
         self.granted_patterns = {(pattern, queue) for pattern in allowed for queue in ("", "group")}
         tried = {(pattern, queue) for pattern in WILDCARDS for queue in ("", "group")} | {(s, "") for s in UNIVERSE}
         if (
