@@ -68,8 +68,8 @@ class Party:
 
     def recorder(self, pattern, queue):
         async def record(message):
-            if message.subject.startswith(("_INBOX.", "_R_.")):
-                return  # A lone `>` hears the service's own inbox and answers too.
+            if message.subject.startswith(("_INBOX.", "_R_.", "_API.", "$JS.ACK.")):
+                return  # A wide subscription also hears what the service itself says to the broker.
             self.heard[pattern, queue, message.subject, message.data.decode()] += 1
             if queue == names.DAPR_DURABLE:
                 await message.ack()
