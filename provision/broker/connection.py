@@ -13,6 +13,7 @@ from nats.aio.client import Client
 from provision.credentials import Login
 from provision.diagnostics import ProvisionError, Unreachable
 
+_MOST_LOGINS = 3
 _FIXES = {"certificate": "give the CA that signed its certificate", "secure connection": "turn on TLS in the server"}
 # Python 3.11 logs this, to no purpose, when a server closes a connection that began in clear and turned to TLS.
 logging.getLogger("asyncio").addFilter(lambda record: "eof_received" not in str(record.msg))
@@ -50,9 +51,16 @@ async def connect(
     settings |= options | first_attempt
     reasons = {}
     for url in endpoint.servers:
-        client = Client()
         try:
-            await client.connect(url, user_jwt_cb=login.jwt.encode, signature_cb=login.answer, **settings)
+            for _ in range(_MOST_LOGINS):
+                client = Client()
+                await client.connect(url, user_jwt_cb=login.jwt.encode, signature_cb=login.answer, **settings)
+                if client.is_connected:
+                    break
+                # A server that is slow over a login pings before it answers. nats-py then never sends another byte.
+                await client.close()
+            else:
+                raise TimeoutError
         except (OSError, TimeoutError, nats.errors.Error) as error:
             cause = failures[0] if failures and isinstance(error, nats.errors.NoServersError) else error
             reasons[url] = str(cause).removeprefix("nats: ") or "it does not answer"
