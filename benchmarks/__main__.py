@@ -3,6 +3,7 @@
 import argparse
 import compileall
 import shutil
+import signal
 import sys
 import tempfile
 import time
@@ -38,6 +39,7 @@ def main() -> None:
         parser.error(f"there is no section {unknown[0]!r}; choose from {', '.join(SECTIONS)}")
     if missing := {program for name in chosen for program in SECTIONS[name] if not shutil.which(program)}:
         parser.error(f"not on PATH: {', '.join(sorted(missing))}; `make bench` builds what is missing")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that every server is stopped.
     # As an install does. Where Python is told to write no bytecode, every command would compile itself.
     compileall.compile_dir(Path(provision.__file__).parent, quiet=1)
     machine = "" if args.quick else page.machine()

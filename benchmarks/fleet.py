@@ -21,8 +21,8 @@ async def _connect_all(broker: Broker) -> None:
     """Each also stores a message, which shows that its imports work."""
 
     async def join(service: str) -> None:
-        client = await broker.connect(service, connect_timeout=120)
-        await client.jetstream().publish(f"{service}.lifecycle", b"up", timeout=120)
+        client = await broker.connect(service, connect_timeout=60)
+        await client.jetstream().publish(f"{service}.lifecycle", b"up", timeout=60)
 
     await each(broker.plan.services, join)
 
@@ -54,7 +54,11 @@ def measure(run: Run) -> Iterator[Row]:
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, 2 * size), hard))
 
-    async def collect() -> list[Row]:
-        return [row async for row in _steps(provision.load(run.policy("roles", size)).plan, f"{size:,} `roles`")]
+    steps = _steps(provision.load(run.policy("roles", size)).plan, f"{size:,} `roles`")
 
-    yield from asyncio.run(collect())
+    async def step() -> Row | None:
+        return await anext(steps, None)
+
+    with asyncio.Runner() as runner:
+        while row := runner.run(step()):
+            yield row

@@ -9,7 +9,7 @@ from pathlib import Path
 from benchmarks.measure import timed
 from provision.credentials import jwt
 from provision.credentials.spec import server_target
-from provision.plan import Permission, Plan, Service
+from provision.plan import Import, Permission, Plan, Service
 
 _OPERATOR = "bench"
 
@@ -30,6 +30,10 @@ class Store:
     def _claims(self, account: str) -> jwt.Claims:
         return jwt.decode((self.folder / "store" / _OPERATOR / "accounts" / account / f"{account}.jwt").read_text())
 
+    def _imports(self, account: str) -> list[Import]:
+        """nsc refuses to let an account import from itself, so it is spared those."""
+        return [link for link in self.plan.accounts[account].imports if link.account != account]
+
     def add_account(self, name: str) -> None:
         """With its exports, unless it is there."""
         if name not in self._keys:
@@ -42,12 +46,16 @@ class Store:
     def seconds_each(self, services: Sequence[Service]) -> float:
         """For our layout. The accounts that the services import from are made first, and not counted."""
         for service in services:
-            for link in self.plan.accounts[service.account].imports:
+            for link in self._imports(service.account):
                 self.add_account(link.account)
         seconds = sum(timed(partial(self._add_service, service)) for service in services)
         for service in services:
-            made, planned = self._claims(service.account)["nats"], self.plan.accounts[service.account]
-            if any(len(made.get(part, ())) != len(getattr(planned, part)) for part in ("imports", "mappings")):
+            made = self._claims(service.account)["nats"]
+            planned = {
+                "imports": self._imports(service.account),
+                "mappings": self.plan.accounts[service.account].mappings,
+            }
+            if any(len(made.get(part, ())) != len(entries) for part, entries in planned.items()):
                 raise RuntimeError(f"nsc did not make {service.account} as planned")
         return seconds / len(services)
 
@@ -55,7 +63,7 @@ class Store:
         name, token = service.account, str(self.folder / "activation.jwt")
         self.add_account(name)
         self._nsc("edit", "signing-key", "-a", name, "--sk", "generate", "--role", "service", *_rights(service))
-        for link in self.plan.accounts[name].imports:
+        for link in self._imports(name):
             grant = ("-a", link.account, "--subject", link.subject, "--target-account", self._keys[name])
             self._nsc("generate", "activation", *grant, "--output-file", token)
             self._nsc("add", "import", "-a", name, "--token", token, "--local-subject", link.local)
