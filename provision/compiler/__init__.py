@@ -61,7 +61,7 @@ class _Compiler:
                 grant = self.granted[service.name] = self.grants.of(service.name)
                 self.grants.require_values(service)
                 outlets[service.name] = route_publishes(draft, grant, self.storage)
-        links = Links(outlets, self.drafts, self.granted)
+        links = Links(outlets, self.drafts, self.granted, self.storage)
         for name in outlets:
             if links.count <= MOST_LINKS:
                 with self._compiling(self.policy.services[name]):

@@ -4,7 +4,7 @@ from hashlib import sha256
 
 from provision.compiler import directory, retries
 from provision.compiler.draft import Draft
-from provision.compiler.fences import Unenforceable, entry, stream_entry
+from provision.compiler.fences import Unenforceable, entry
 from provision.compiler.relay import add_relay
 from provision.compiler.subscribing import Reading
 from provision.diagnostics import BadInput, Diagnostic
@@ -62,7 +62,7 @@ class SidecarCompiler:
                 raise Unenforceable(
                     patterns[0],
                     f"uses Dapr and may {verb} {unstored.terms[0]}, which no stream stores, as Dapr needs",
-                    f"add `{stream_entry(*patterns)}`, or keep this service out of the channel",
+                    f"add `{self.storage.entry_for(*patterns)}`, or keep this service out of the channel",
                 )
 
     def _retry_count(self, dapr: model.Dapr) -> int:

@@ -34,11 +34,6 @@ def entry(key: str, *patterns: Pattern) -> str:
     return f"{key}: [{quoted}]"
 
 
-def stream_entry(*patterns: Pattern) -> str:
-    name = next((token for token in patterns[0] if isinstance(token, str) and token.isalnum()), "events")
-    return f"streams: {{{name}: {{{entry('subjects', *patterns)}, max_age: 1h}}}}"
-
-
 def allow_and_deny(granted: SubjectSet) -> tuple[list[Pattern], list[Pattern]]:
     """NATS permissions are some patterns less some others, with no way to give part of a denied one back."""
     allow = maximal(term.pattern for term in granted.terms)

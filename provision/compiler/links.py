@@ -9,9 +9,9 @@ from provision.compiler.fences import (
     is_anchored,
     require_anchored,
     spelt_out,
-    stream_entry,
 )
 from provision.compiler.publishing import Outlet
+from provision.compiler.storage import Storage
 from provision.plan import Export, Import, names
 from provision.policy import Grant
 from provision.subjects import Pattern, PatternIndex, SubjectSet, covers, meet, parse, show, spell, widen
@@ -20,8 +20,14 @@ MOST_LINKS = 100_000
 
 
 class Links:
-    def __init__(self, outlets: Mapping[str, list[Outlet]], drafts: Mapping[str, Draft], grants: Mapping[str, Grant]):
-        self.outlets, self.drafts, self.grants = outlets, drafts, grants
+    def __init__(
+        self,
+        outlets: Mapping[str, list[Outlet]],
+        drafts: Mapping[str, Draft],
+        grants: Mapping[str, Grant],
+        storage: Storage,
+    ) -> None:
+        self.outlets, self.drafts, self.grants, self.storage = outlets, drafts, grants, storage
         self._index = PatternIndex((outlet.pattern, outlet) for each in outlets.values() for outlet in each)
         self._unmapped = {
             writer: PatternIndex((outlet.pattern, outlet.pattern) for outlet in each if not outlet.prefix)
@@ -58,7 +64,9 @@ class Links:
         self.count += 1
         if self.count > MOST_LINKS:
             cause = f"takes the imports between services past {MOST_LINKS:,}: each reader needs one from each writer"
-            raise Unenforceable(piece, cause, f"store these subjects, which needs one each: `{stream_entry(piece)}`")
+            raise Unenforceable(
+                piece, cause, f"store these subjects, which needs one each: `{self.storage.entry_for(piece)}`"
+            )
         flow, subject = outlet.subjects.within(piece), spell(piece)
         requests = flow & self.grants[outlet.writer].requests & self.grants[reader].answers
         if not requests:
@@ -100,7 +108,7 @@ class Links:
                 raise Unenforceable(
                     twice.terms[0].pattern,
                     f"would hear {twice.example()} twice: {writer} publishes {' and '.join(map(show, patterns))}",
-                    f"store these subjects: `{stream_entry(*patterns)}`",
+                    f"store these subjects: `{self.storage.entry_for(*patterns)}`",
                 )
 
     def check_no_cycle(self, reader: str) -> None:
@@ -112,7 +120,7 @@ class Links:
                     pattern,
                     f"reads {link.local} from {link.account}, which both reads it and publishes a part of it; "
                     "NATS takes that for a cycle of imports",
-                    f"store these subjects: `{stream_entry(pattern)}`",
+                    f"store these subjects: `{self.storage.entry_for(pattern)}`",
                 )
 
     def _leads_back(self, account: str, pattern: Pattern, visited: set[str]) -> bool:

@@ -38,6 +38,15 @@ class Storage:
             self._storing[subjects] = [name for name in near if subjects & self.declared[name]]
         return self._storing[subjects]
 
+    def entry_for(self, *patterns: Pattern) -> str:
+        """A stream, ready to paste, for the part of these patterns that no other stores."""
+        name = next((token for token in patterns[0] if isinstance(token, str) and token.isalnum()), "events")
+        while name in self.declared:
+            name += "-rest"
+        taken = [term.pattern for term in (SubjectSet.of(*patterns) & self.everything).terms]
+        parts = [entry("subjects", *patterns), *([entry("except", *taken)] if taken else []), "max_age: 1h"]
+        return f"streams: {{{name}: {{{', '.join(parts)}}}}}"
+
     def _tightened(self) -> dict[str, SubjectSet]:
         """A reader of every `sys.{service}.>` may import `sys.*.>` only if the stream can hold nothing else there."""
         grants, channels = self._grants, [channel for _, channel in sorted(self._grants.policy.channels.items())]

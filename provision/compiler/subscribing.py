@@ -18,7 +18,7 @@ from provision.compiler.storage import Storage
 from provision.plan import names
 from provision.subjects import Pattern, SubjectSet, admitted, maximal, meet, show, spell, widen
 
-_NEVER_HEARD = tuple(f"{prefix}.>" for prefix in ("$SYS", names.LANE, names.CHECKPOINT, names.SINK))
+_NEVER_HEARD = tuple(f"{prefix}.>" for prefix in ("$SYS", names.DOOR, names.LANE, names.CHECKPOINT, names.SINK))
 
 
 class Reading:
@@ -95,6 +95,9 @@ class Reading:
                     f"subscribe to narrower topics; or add `{entry('except', *unwanted)}` to that stream, "
                     "and store those subjects in another",
                 )
+            for pattern in filters[stream]:
+                if not (is_anchored(pattern) or self.storage.holds[stream] <= self.granted):
+                    require_anchored(pattern)  # It would also match what is stored under the door's name.
         return filters
 
     def _excess(self, stream: str, filters: list[Pattern]) -> SubjectSet:

@@ -2,7 +2,9 @@
 
 import re
 
-DOOR = "_IN"  # In a stream's account: all that is to be stored arrives under this.
+# In a stream's account, all that is to be stored arrives under this. A subject with a literal `*` keeps the prefix in
+# the stream, and its two tokens then keep it from every filter that names a first or second token.
+DOOR = "_IN._"
 COPY = "_COPY"  # In a stream's account: all that was stored is republished under this.
 DELIVER = "_DELIVER"  # Consumers push here.
 LANE = "_OUT"  # In a service's account: a publish is mapped to `_OUT._n.<subject>`, which picks its imports.

@@ -34,7 +34,7 @@ def importing(name, claim):
 
 
 def test_a_wider_door_is_caught_although_the_permissions_still_deny(monkeypatch):
-    door = Import("service", "stream.live", "_IN.sc.LIVE.>", "side.door.>")
+    door = Import("service", "stream.live", "_IN._.sc.LIVE.>", "side.door.>")
     found = failures(monkeypatch, VIRTUFIN, account=importing("research-strategy", door))
     failure = found["only-production-writes-live", "research-strategy"]
     assert failure.subject.startswith("sc.LIVE.")

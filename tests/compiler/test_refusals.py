@@ -101,6 +101,11 @@ def test_it_is_refused_with_the_patterns(tmp_path, text, cause):
             "channels: {c: {subjects: a.>, except: a.b, publishers: [s, t], subscribers: [s, t]}}",
             id="peers-with-a-hole",
         ),
+        pytest.param(
+            "services: {s: , t: }\nstreams: {a: {subjects: a.b.>}}\n"
+            "channels: {c: {subjects: a.>, publishers: [s, t], subscribers: [s, t]}}",
+            id="peers-with-a-stored-part",
+        ),
     ],
 )
 def test_the_printed_entries_mend_it(tmp_path, text):

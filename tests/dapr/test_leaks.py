@@ -36,7 +36,6 @@ STORAGE = {
     "one-stream": "  rest: {subjects: [sc.>]}",
 }
 FORGED = "sc.LIVE.orders.forged"
-HOPS = ["", "_IN.", "_COPY.", "_SINK._.", *(f"{hop}._{n}." for hop in ("_OUT", "_VIA") for n in range(4))]
 either = pytest.mark.parametrize("service", ["paper", "edge"])
 
 
@@ -85,7 +84,18 @@ def insider(platform, service):
 
 def forged_targets(platform):
     victims = [each.deliver for each in platform.broker.plan.consumers if each.service == "executor"]
-    return [*(hop + FORGED for hop in HOPS), *victims]
+    mappings = [each for name in ("paper", "edge") for each in platform.broker.plan.accounts[name].mappings]
+    lanes = {each.target.removesuffix(each.source) for each in mappings if each.target.startswith("_OUT.")}
+    assert lanes
+    hops = [
+        "",
+        "_IN._.",
+        "_COPY.",
+        "_SINK._.",
+        *sorted(lanes),
+        *(lane.replace("_OUT", "_VIA") for lane in sorted(lanes)),
+    ]
+    return [*(hop + FORGED for hop in hops), *victims]
 
 
 def assert_nothing_was_forged(platform):

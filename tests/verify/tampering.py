@@ -21,7 +21,7 @@ def importing(*claim):
 
 def into_live(account):
     (lane,) = (each.target.removesuffix(each.source) for each in account.mappings if each.source.startswith("sc."))
-    return importing("service", "stream.live", "_IN.sc.LIVE.orders.x", f"{lane}sc.LIVE.orders.x")(account)
+    return importing("service", "stream.live", "_IN._.sc.LIVE.orders.x", f"{lane}sc.LIVE.orders.x")(account)
 
 
 HYP_IMPORT = "trader", importing("stream", "stream.replay", "_COPY.hyp.>", "hyp.>")

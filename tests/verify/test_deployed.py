@@ -42,7 +42,7 @@ async def test_nothing_is_delivered_or_stored(exchange, program, broken):
         for name in exchange.plan.streams:
             assert (await ask(broker, f"stream.{name}", f"STREAM.INFO.{name}"))["state"]["last_seq"] == 0
         await store(await broker.connect("trader"), "sc.LIVE.orders.new")
-        assert {"_IN.sc.LIVE.orders.new", "sc.LIVE.orders.new"} <= await heard()
+        assert {"_IN._.sc.LIVE.orders.new", "sc.LIVE.orders.new"} <= await heard()
 
     failed = {each.check.name for each in verification.failures}
     assert failed >= {"no-hyp", "live-is-elevated", "L7", "plan"} if broken else not failed
