@@ -47,7 +47,7 @@ class Change(Struct, frozen=True, kw_only=True):
 
 
 class Diff(Struct, frozen=True, kw_only=True):
-    """True if anything changes. It is `ok` unless access widens or a guard or invariant weakens."""
+    """True if anything changes. It is `ok` unless access widens, or a rule or a `cannot_` test weakens."""
 
     old: str
     new: str

@@ -86,6 +86,31 @@ def test_a_service_that_slips_out_of_a_rule_weakens_it(tmp_path, entry):
     assert [change.services for change in diff(tmp_path, old, new).weakened] == [("billing",)]
 
 
+REFUSED = {"billing": {"cannot_publish": ["orders.new"]}}
+
+
+@pytest.mark.parametrize(
+    ("new", "sections"),
+    [
+        pytest.param(policy(), ["weakened"], id="deleted"),
+        pytest.param(
+            policy(tests={"web": {"cannot_subscribe": "orders.new"}}), ["weakened", "strengthened"], id="moved"
+        ),
+        pytest.param(rules("who: reader, never: {publish: [orders.>]}"), ["strengthened"], id="now-an-invariant"),
+        pytest.param(
+            policy("services: {web: {roles: writer}, billing: {roles: [reader, writer]}}"), ["gained"], id="granted"
+        ),
+        pytest.param(policy("services: {web: {roles: writer}}"), ["lost", "orphaned"], id="service-gone"),
+        pytest.param(policy(tests=REFUSED | {"web": {"can_publish": "orders.new"}}), [], id="kept"),
+    ],
+)
+def test_a_test_of_a_refusal_counts_as_a_rule(tmp_path, new, sections):
+    result = diff(tmp_path, policy(tests=REFUSED), new)
+    assert list(result.sections) == sections
+    assert result.ok == {"weakened", "gained"}.isdisjoint(sections)
+    assert all(change.message.endswith("billing cannot publish orders.new") for change in result.weakened)
+
+
 def test_rules_built_to_blow_up_the_search_are_refused(tmp_path):
     roles = [f"r{number}" for number in range(24)]
     old = policy(roles=["writer", "reader", *roles], invariants={"all": {"who": "everyone", "never": {"publish": "a"}}})
