@@ -83,6 +83,12 @@ def test_a_callout_leaves_a_rule_unproved(tmp_path):
     assert "not proved: an auth callout" in failure.message
 
 
+def test_a_leaf_node_leaves_a_rule_unproved(tmp_path):
+    config = one_account(user("a", 'publish: "a.>"')) + "\nleafnodes { port: 7422 }"
+    (failure,) = prove(tmp_path, "who: everyone, never: {publish: 'live.>'}", config).failures
+    assert "not proved: a leaf node" in failure.message
+
+
 def test_a_misspelt_name_is_bad_input(tmp_path):
     with pytest.raises(BadInput, match=r"(?s)rules\.yaml:2:.*write 'trader'"):
         prove(tmp_path, "who: tradr, never: {publish: 'a.>'}")

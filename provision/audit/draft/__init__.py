@@ -7,6 +7,7 @@ from msgspec import Struct
 from provision.analysis import Citation
 from provision.analysis.routes import Routes
 from provision.audit import LoadedSetup
+from provision.audit.draft import rendered
 from provision.audit.draft.holdings import Holding, Holdings, Loss
 from provision.audit.draft.repairs import settle
 from provision.audit.draft.writer import Writer
@@ -28,10 +29,13 @@ class Draft(Struct, frozen=True):
 
 def draft_policy(loaded: LoadedSetup, name: str) -> Draft:
     setup = loaded.setup
-    holdings = Holdings(setup, Routes(loaded.plan))
-    writer = Writer(name, list(holdings))
-    losses = [*holdings.losses(), *_add_streams(setup, holdings, writer)]
-    losses += (loss for holding in writer.holdings for loss in _beyond_the_language(holding))
+    if rendered.is_rendered(setup):
+        writer, losses = Writer(name, rendered.holdings(loaded)), list(rendered.losses(setup))
+    else:
+        holdings = Holdings(setup, Routes(loaded.plan))
+        writer = Writer(name, list(holdings))
+        losses = [*holdings.losses(), *_add_streams(setup, holdings, writer)]
+        losses += (loss for holding in writer.holdings for loss in _beyond_the_language(holding))
     losses += ((each.at, each.cause) for each in setup.remarks if each.kind in ("unknown-rights", "dead-user"))
     body = settle(writer)
     lost = tuple(Citation(at, text) for at, text in sorted({*losses, *writer.losses}))

@@ -90,7 +90,7 @@ class Writer:
 
     def text(self) -> str:
         roles = {
-            holder: f"Had the same rights in the account {holding.users[0].account}"
+            holder: f"Had the same rights in {listing(dict.fromkeys(user.account for user in holding.users))}"
             for holder, holding in zip(self._holders, self.holdings, strict=True)
             if holding.users[1:]
         }

@@ -168,7 +168,7 @@ class _Server:
             elif "port" in fields or "remotes" in fields:
                 cause = "a leaf node links an account to another server, whose users are not judged here"
                 fix = "audit that server's files too"
-                self.setup.remarks.append(Remark("unknown-rights", self.top[name].at, cause, fix))
+                self.setup.remarks.append(Remark("unknown-rights", self.top[name].at, cause, fix, hides_rights=True))
 
     def _anonymous(self, fields: dict[str, Value]) -> None:
         if (value := fields.get("no_auth_user")) and (name := value.text("`no_auth_user`")):
