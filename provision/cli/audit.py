@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from provision.analysis import Finding
 from provision.audit import AuditResult, Leak, load_setup
 from provision.cli.output import add_format, print_json
-from provision.formats.text import count, finding_lines, join_lines
+from provision.formats.text import by_rule, count, finding_lines, join_lines
 
 _MOST_IN_FULL, _MOST_IN_SHORT = 3, 20
 
@@ -35,10 +35,7 @@ def run(args: argparse.Namespace) -> int:
 def _text(result: AuditResult, *, verbose: bool) -> Iterator[str]:
     """What matters most comes last, where a terminal leaves it in view."""
     for findings in (result.warnings, result.leaks, result.failures):
-        kinds: dict[str, list[Finding]] = {}
-        for finding in findings:
-            kinds.setdefault(finding.rule, []).append(finding)
-        for alike in kinds.values():
+        for alike in by_rule(findings).values():
             yield from _one_kind(alike, len(alike) if verbose else _MOST_IN_FULL)
     for proof in result.proofs:
         yield f"{'proved' if proof.holds else 'FAILS '}  {proof.name}: {proof.statement}"

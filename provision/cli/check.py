@@ -8,9 +8,9 @@ from provision.analysis.check import CheckResult
 from provision.api import load
 from provision.cli.output import add_format, print_json
 from provision.diagnostics import BadInput
-from provision.formats.text import count, finding_lines, join_lines
+from provision.formats.text import by_rule, count, finding_lines, join_lines
 
-_MOST_PROOFS, _MOST_OF_A_KIND = 20, 5
+_MOST_PROOFS, _MOST_OF_A_KIND, _MOST_FAILED_TESTS = 20, 5, 10
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -48,18 +48,22 @@ def _text(result: CheckResult, *, verbose: bool) -> Iterator[str]:
     if len(shown) < len(rules):
         yield f"proved  {count(len(rules) - len(shown), 'more rule')}; --verbose lists them"
     for findings in (result.notes, result.warnings, result.failures):
-        kinds: dict[str, list[Finding]] = {}
-        for finding in findings:
-            kinds.setdefault(finding.rule, []).append(finding)
-        for kind, alike in kinds.items():
+        for kind, alike in by_rule(findings).items():
             yield ""
-            most = len(alike) if verbose or alike[0].severity == "error" else _MOST_OF_A_KIND
+            most = len(alike) if verbose else _most_shown(alike)
             for finding in alike[:most]:
                 yield from finding_lines(finding)[: None if verbose or finding.severity != "note" else 1]
             if alike[most:]:
                 yield f"and {len(alike) - most:,} more of the kind {kind}; --verbose lists them"
     yield ""
     yield f"{result.policy} {'passes' if result.ok else 'FAILS'}: {_summary(result)}"
+
+
+def _most_shown(alike: list[Finding]) -> int:
+    """One wrong line can fail thousands of tests, which would bury the rules that it breaks."""
+    if alike[0].severity != "error":
+        return _MOST_OF_A_KIND
+    return _MOST_FAILED_TESTS if alike[0].rule == "tests" else len(alike)
 
 
 def _summary(result: CheckResult) -> str:

@@ -28,6 +28,13 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def by_rule(findings: Iterable[Finding]) -> dict[str, list[Finding]]:
+    groups: dict[str, list[Finding]] = {}
+    for finding in findings:
+        groups.setdefault(finding.rule, []).append(finding)
+    return groups
+
+
 def finding_lines(finding: Finding) -> list[str]:
     lines = [f"{finding.at}: {finding.severity}: {finding.rule}: {finding.message}"]
     lines += [f"  {citation}" for citation in finding.because]

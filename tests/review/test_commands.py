@@ -110,6 +110,14 @@ def test_long_output_is_cut_and_says_so(tmp_path):
     assert "Cut short" in page
 
 
+def test_failing_tests_are_cut_too(tmp_path):
+    path = write_policy(tmp_path, policy(tests={"billing": {"can_publish": [f"orders.{n}" for n in range(300)]}}))
+    short, whole = run("check", path), run("check", path, "--verbose")
+    assert (short.code, short.out.count("error: tests:"), whole.out.count("error: tests:")) == (1, 10, 300)
+    assert "and 290 more of the kind tests" in short.out
+    assert "0 of 300 tests passed" in short.out
+
+
 class Page(HTMLParser):
     def __init__(self, markdown):
         super().__init__()
