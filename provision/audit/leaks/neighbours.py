@@ -100,6 +100,8 @@ class Neighbours:
                 other, heard = found
             else:
                 continue
+            if reach.account == user.account and not (reach.stream or reach.through or bus.account.mappings):
+                return Witness(heard, heard, other)  # Nothing on its way renames it.
             at_source = self._sources(reach._replace(subjects=SubjectSet.of(heard)))
             ours = (origin.subjects & sent for origin in at_source if origin.account == user.account)
             return Witness(
