@@ -2,7 +2,6 @@
 
 import csv
 import io
-import json
 import os
 import unicodedata
 from collections.abc import Iterator
@@ -13,8 +12,7 @@ from msgspec import Struct
 from provision.analysis import Questions, Verdict
 from provision.diagnostics import BadInput, Diagnostic, Span, listing
 from provision.policy import ACTIONS, Action
-from provision.policy.document import MOST_BYTES
-from provision.policy.files import from_disk
+from provision.textfile import read_text
 
 _COLUMNS = ("service", "action", "subject", "expected")
 _ACTIONS: dict[str, Action] = {action: action for action in ACTIONS}
@@ -99,7 +97,7 @@ def _faults(at: Span, row: dict[str, str], questions: Questions) -> Iterator[Dia
 
 def _rows(name: str) -> Iterator[tuple[Span, dict[str, str]]]:
     """Each row below the header that is not empty, a comment or the header again."""
-    lines = list(io.StringIO(_read_text(name), newline=None))
+    lines = list(io.StringIO(read_text(name), newline=None))
     first, delimiter, header = _find_header(name, lines)
     reader = csv.reader(lines[first:], delimiter=delimiter, skipinitialspace=True, strict=True)
     at = Span(name, first + 1, 1)
@@ -113,17 +111,6 @@ def _rows(name: str) -> Iterator[tuple[Span, dict[str, str]]]:
     except csv.Error as error:
         fix = 'a cell that starts with `"` must end with one; double each `"` inside it'
         raise BadInput(Diagnostic(at, f"this row cannot be read: {error}", fix)) from None
-
-
-def _read_text(name: str) -> str:
-    try:
-        _, content = from_disk(name)
-    except OSError as error:
-        raise BadInput(Diagnostic(Span(name), f"cannot read it: {error.strerror}", "give a table's path")) from None
-    if len(content) > MOST_BYTES:
-        raise BadInput(Diagnostic(Span(name), f"the file is larger than {MOST_BYTES >> 20} MiB", "split it"))
-    # A byte that is not UTF-8 does no harm in a remark, and is refused in a name or a subject.
-    return content.decode(json.detect_encoding(content), errors="replace")
 
 
 def _find_header(name: str, lines: list[str]) -> tuple[int, str, list[str]]:

@@ -55,11 +55,9 @@ def _shell(value: object) -> str:
 
 _QUOTING: dict[str, Callable[[object], str]] = {
     ".yaml": _yaml,
-    ".json": _json,
     ".conf": _server_config,
     ".md": _markdown,
     ".env": _shell,
-    ".py": lambda value: repr(str(value)),
 }
 
 

@@ -1,13 +1,12 @@
 """A local server that follows a policy as it is edited, and says why it refuses what it refuses."""
 
 import asyncio
-import socket
 from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import NoReturn
 
 from provision.api import CompiledPolicy
-from provision.broker import Broker, Discard, Endpoint, LocalServer, Outcome, Progress, empty_server_config
+from provision.broker import Broker, Discard, Endpoint, LocalServer, Outcome, Progress, empty_server_config, free_port
 from provision.dev.events import Applied, Event, Ready, Rejected
 from provision.dev.refusals import Refusals
 from provision.dev.source import Source
@@ -37,7 +36,7 @@ async def serve(
     server.folder.mkdir(mode=0o700, exist_ok=True)
     config = server.folder / SERVER_CONFIG
     config.write_text(empty_server_config(issuer, out.resolve() / "data"), encoding="utf-8")
-    url = server.start(config, _usual_port() if port is None else port)
+    url = server.start(config, free_port(_USUAL_PORT) if port is None else port)
     with server:
         broker, refusals = Broker(Endpoint((url,)), issuer, compiled.plan), Refusals(server.log, out / "creds")
 
@@ -64,14 +63,6 @@ async def serve(
                     adopt(compiled, outcome)
                     tell(_applied(outcome))
         raise Unreachable(f"nats-server has stopped\n  fix: read {server.log}")
-
-
-def _usual_port() -> int:
-    try:
-        socket.create_server(("127.0.0.1", _USUAL_PORT)).close()
-    except OSError:
-        return 0
-    return _USUAL_PORT
 
 
 def _applied(outcome: Outcome) -> Applied:

@@ -8,18 +8,14 @@ from provision.analysis.tidy import brief, tidy
 from provision.diff.pairs import Pair, Side, specialised
 from provision.diff.records import Change, name_services
 from provision.plan import Stream
+from provision.policy.units import spell_duration
 from provision.subjects import NOTHING, SubjectSet
-
-_UNITS = {"d": 86400, "h": 3600, "m": 60, "s": 1, "ms": 0.001}
 
 
 def spell_limit(key: str, value: float | None) -> str:
     if value is None:
         return "no limit"
-    if key != "max_age":
-        return f"{value:,}"
-    unit = next((unit for unit, seconds in _UNITS.items() if value % seconds == 0), "ms")
-    return f"{round(value / _UNITS[unit])}{unit}"
+    return spell_duration(value) if key == "max_age" else f"{value:,}"
 
 
 def stream_changes(old: Side, new: Side) -> Iterator[Change]:

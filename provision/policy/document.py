@@ -7,8 +7,8 @@ import yaml
 from provision.diagnostics import BadInput, Diagnostic, Span
 from provision.policy.faults import Faults
 from provision.policy.yaml_errors import MOST_DEPTH, explain, too_deep
+from provision.textfile import MOST_BYTES
 
-MOST_BYTES = 16 << 20
 MOST_ALIASED_NODES = 2_000_000
 _NULLS = frozenset({"", "~", "null", "Null", "NULL"})
 _PLAIN_TAGS = frozenset(f"tag:yaml.org,2002:{kind}" for kind in ("str", "int", "float", "bool", "seq", "map"))

@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from provision.diagnostics import BadInput, Diagnostic, Span
-from provision.policy.document import MOST_BYTES, Document, Place, too_large
+from provision.policy.document import Document, Place, too_large
 from provision.policy.faults import Faults
 from provision.policy.records import PolicyFile, as_tuple
 from provision.policy.shape import fit
+from provision.textfile import MOST_BYTES, read_bytes
 
 MOST_INCLUDE_DEPTH = 32
 MOST_FILES = 20_000
@@ -25,8 +26,7 @@ class File(NamedTuple):
 
 
 def from_disk(path: str) -> tuple[str, bytes]:
-    with Path(path).open("rb") as file:
-        return path, file.read(MOST_BYTES + 1)
+    return path, read_bytes(path)
 
 
 class FileReader:

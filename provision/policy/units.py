@@ -20,6 +20,12 @@ def parse_duration(text: str) -> float:
     return seconds
 
 
+def spell_duration(seconds: float) -> str:
+    """In the largest unit up to days that divides it."""
+    unit = next((unit for unit in ("d", "h", "m", "s") if seconds % _SECONDS[unit] == 0), "ms")
+    return f"{round(seconds / _SECONDS[unit])}{unit}"
+
+
 def parse_size(text: str) -> int:
     """In bytes. KB is 1000 and KiB is 1024."""
     match = re.fullmatch(r"([0-9]{1,15}(?:\.[0-9]{1,9})?) ?(?:([kmgt])(i?)b|b|)", text.lower())

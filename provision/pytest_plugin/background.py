@@ -11,6 +11,8 @@ from nats.aio.msg import Msg
 from nats.aio.subscription import Subscription
 from nats.js import JetStreamContext
 
+from provision.verify.seat import round_trip
+
 T = TypeVar("T")
 
 
@@ -47,7 +49,8 @@ class Blocking:
             result = found(*arguments, **options)
             result = await result if inspect.isawaitable(result) else result
             if isinstance(self._target, Client | Msg) and name in ("publish", "subscribe", "respond"):
-                await _round_trip(self._target if isinstance(self._target, Client) else self._target._client)
+                # So the next line of a test, on another connection, comes after this one at the server too.
+                await round_trip(self._target if isinstance(self._target, Client) else self._target._client)
             return (
                 Blocking(result, self._background)
                 if isinstance(result, Subscription | Msg | JetStreamContext)
@@ -58,9 +61,3 @@ class Blocking:
 
     def __repr__(self) -> str:
         return repr(self._target)
-
-
-async def _round_trip(client: Client) -> None:
-    """So the next line of a test, on another connection, comes after this one at the server too."""
-    await client.flush()
-    await client.flush()

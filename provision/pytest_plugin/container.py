@@ -19,7 +19,7 @@ def container_server(issuer: Issuer, image: str, network: str) -> Iterator[str]:
         from testcontainers.core.container import DockerContainer
         from testcontainers.core.wait_strategies import LogMessageWaitStrategy
     except ImportError:
-        fix = "run `pip install 'nats-provision[test]'`, or put nats-server on PATH"
+        fix = "run `pip install testcontainers`, or put nats-server on PATH"
         raise Unreachable(f"testcontainers is not installed\n  fix: {fix}") from None
 
     port, shares_network = free_port(), network == "host"

@@ -8,6 +8,7 @@ from nats.aio.msg import Msg
 from provision.verify.attempts import REQUESTS, Attempt, Trial
 from provision.verify.bench import Bench, new_payload
 from provision.verify.cast import Cast, covers
+from provision.verify.seat import round_trip
 
 _UNASKED = b"unasked"
 
@@ -56,7 +57,6 @@ async def answering(bench: Bench, responder: str, subject: str) -> AsyncIterator
 
     client = (await bench.service(responder)).client
     subscription = await client.subscribe(subject, cb=answer)
-    await client.flush()
-    await client.flush()
+    await round_trip(client)
     yield
     await subscription.unsubscribe()

@@ -37,6 +37,12 @@ def violation(error: Exception) -> tuple[str, ...] | None:
     return (found[1], names.as_published(found[2]), found[3] or "") if found else None
 
 
+async def round_trip(client: Client) -> None:
+    """The server has dealt with all that was sent. nats-py writes a ping ahead of what it holds, hence two."""
+    await client.flush(PATIENCE)
+    await client.flush(PATIENCE)
+
+
 class Seat:
     client: Client
 
@@ -78,11 +84,9 @@ class Seat:
             await self._ears.popitem()[1][1].unsubscribe()
 
     async def sync(self) -> None:
-        """The server has dealt with all that was sent. nats-py writes a ping ahead of what it holds, hence two."""
-        if self.unsent:
-            self.unsent = False
-            await self.client.flush(PATIENCE)
-        await self.client.flush(PATIENCE)
+        """The server has dealt with all that was sent."""
+        unsent, self.unsent = self.unsent, False
+        await (round_trip(self.client) if unsent else self.client.flush(PATIENCE))
         self._open.clear()
 
     async def collect(self) -> None:

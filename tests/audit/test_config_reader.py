@@ -7,8 +7,8 @@ import subprocess
 import pytest
 
 from provision.audit.conf import read_config
-from provision.audit.files import read_text
 from provision.diagnostics import BadInput
+from provision.textfile import read_text
 from tests.support.programs import require
 
 

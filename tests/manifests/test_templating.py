@@ -13,7 +13,7 @@ from provision.templating import _environment
 from tests.support.dapr_plan import HOSTILE
 from tests.support.programs import require
 
-SUFFIXES = [".yaml", ".json", ".conf", ".md", ".env", ".py", ".html"]
+SUFFIXES = [".yaml", ".conf", ".md", ".env", ".html"]
 
 
 def fill(suffix, source, **values):

@@ -13,8 +13,8 @@ from lark import Lark, UnexpectedInput
 from provision.audit.conf import grammar
 from provision.audit.conf.faults import syntax_fault
 from provision.audit.conf.values import Text, Value
-from provision.audit.files import read_text
 from provision.diagnostics import BadInput, Diagnostic, Span
+from provision.textfile import read_text
 
 MOST_DEPTH = 40  # Of maps and lists, and apart from that of includes and environment variables.
 MOST_VALUES = 3_000_000

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from provision.audit.conf import Value, read_config
-from provision.audit.files import read_text
 from provision.audit.setup import Setup
 from provision.audit.sources.config import read_server
 from provision.audit.sources.dapr import read_components
@@ -13,6 +12,7 @@ from provision.audit.sources.operator import read_operators
 from provision.audit.sources.streams import add_streams, is_stream
 from provision.audit.sources.tokens import Tokens, holds_token
 from provision.diagnostics import BadInput, Diagnostic, Span
+from provision.textfile import read_text
 
 _KNOWN_SUFFIXES = (".conf", ".jwt", ".creds", ".yaml", ".yml", ".json")
 _PASSED_OVER = frozenset({".git", ".venv", "node_modules", ".pulumi"})

@@ -65,7 +65,6 @@ class Nats(Permissions, frozen=True, kw_only=True):
     type: str = ""
     tags: tuple[str, ...] = ()
     issuer_account: str = ""
-    bearer_token: bool = False
     signing_keys: tuple[str | Scope, ...] = ()
     exports: tuple[Export, ...] = ()
     imports: tuple[Import, ...] = ()

@@ -6,10 +6,10 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from provision.audit.files import read_text
 from provision.audit.sources.claims import Claims
 from provision.credentials import jwt
 from provision.diagnostics import BadInput, Diagnostic, Span
+from provision.textfile import read_text
 
 _TOKEN = re.compile(r"^[ \t]*+(eyJ\S*+)", re.MULTILINE)
 
