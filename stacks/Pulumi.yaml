@@ -5,7 +5,8 @@ description: NATS accounts, streams and credentials from one policy
 # The state, which holds the keys, is in out/.pulumi. For any stack but `local`, set PULUMI_BACKEND_URL to a backend
 # that your team shares and backs up.
 backend:
-  url: file://../out?create_dir=true
+  # Without `metadata=skip`, a kill can leave a side file empty, and Pulumi then fails to open the state.
+  url: file://../out?create_dir=true&metadata=skip
 
 plugins:
   providers:

@@ -1,63 +1,21 @@
-"""A stack's settings: the inputs of the component."""
+"""Reads a stack's settings, and finds every fault in them."""
 
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
-from msgspec import Struct
 
+from provision.deploy.settings import FIELDS, Config
 from provision.diagnostics import BadInput, Diagnostic, Span, nearest
-from provision.policy.model import EVERYONE
 from provision.policy.units import parse_duration, parse_size
 from provision.subjects import Malformed
-
-T = TypeVar("T")
 
 SECRETS = ("signingKey", "systemCreds")
 _URL = re.compile(r"(nats|tls)://([\w.-]+|\[[0-9a-fA-F:]+\])(:\d{1,5})?")
 _NAMESPACE = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
-
-
-class Config(Struct, frozen=True, kw_only=True, rename="camel", omit_defaults=True):
-    """docs/environments.md says what each key does. An empty text means that the key is not set."""
-
-    policy: str
-    out: str = ""
-    local: bool = False
-    port: int = 0
-    servers: tuple[str, ...] = ()
-    client_servers: tuple[str, ...] = ()
-    ca: str = ""
-    replicas: int = 1
-    storage: str = ""
-    credential_lifetime: str = ""
-    namespace: str = "default"
-    services: tuple[str, ...] = (EVERYONE,)
-    discard: tuple[str, ...] = ()
-    protect: bool = True
-    signing_key: str = ""
-    system_creds: str = ""
-
-    @property
-    def storage_bytes(self) -> int | None:
-        return parse_size(self.storage) if self.storage else None
-
-    @property
-    def lifetime(self) -> int | None:
-        return max(1, round(parse_duration(self.credential_lifetime))) if self.credential_lifetime else None
-
-    @property
-    def protected(self) -> bool:
-        return self.protect and not self.local
-
-    def __repr__(self) -> str:
-        return "<Config>"
-
-
-FIELDS = {field.encode_name: field.type for field in msgspec.structs.fields(Config)}
 
 
 def fault(stack: str, cause: str, fix: str) -> Diagnostic:

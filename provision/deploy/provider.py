@@ -15,6 +15,8 @@ def main() -> None:
     gc.set_threshold(1_000_000)
     signal.signal(signal.SIGINT, lambda *_: os._exit(0))  # How the engine says that it is done with us.
     os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "0"  # It would log each time that a server is started.
+    # It is slow to import, and nats-py needs it for WebSockets only.
+    sys.modules["aiohttp"] = None  # type: ignore[assignment]
     import grpc
 
     from provision.deploy.servicer import Servicer

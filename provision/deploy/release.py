@@ -9,7 +9,8 @@ from msgspec.structs import replace
 
 from provision.api import CompiledPolicy
 from provision.broker import Desired
-from provision.deploy.config import Config, fault
+from provision.deploy.config import fault
+from provision.deploy.settings import Config
 from provision.diagnostics import BadInput, nearest
 from provision.plan import Cohort, Member, Plan
 from provision.policy import read_policy

@@ -1,7 +1,7 @@
 """The component as Pulumi's languages see it."""
 
-from provision.deploy.config import FIELDS
 from provision.deploy.record import COMPONENT, Properties
+from provision.deploy.settings import FIELDS
 
 VERSION = "0.1.0"
 

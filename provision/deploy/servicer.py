@@ -1,84 +1,26 @@
-"""Pulumi's provider interface. It turns the engine's calls into those of the component and its children."""
+"""Pulumi's provider interface. Half of the provider's starts only ask for the schema, so little is imported here."""
 
 import json
-import time
-import traceback
 from collections.abc import Callable
-from functools import wraps
 from typing import Any
 
-import grpc
 from google.protobuf.empty_pb2 import Empty
 
-from provision.deploy import shown
-from provision.deploy.construct import ChildFailed, Construction
-from provision.deploy.record import ACCESS, KEYS, STREAM
-from provision.deploy.resources import PENDING, Access, Child, Keys, Run, Stream
 from provision.deploy.schema import SCHEMA, VERSION
-from provision.deploy.wire import (
-    LARGE_MESSAGES,
-    engine_pb,
-    engine_rpc,
-    from_struct,
-    plugin_pb,
-    provider_pb,
-    provider_rpc,
-    resource_rpc,
-    to_struct,
-)
-from provision.diagnostics import ProvisionError, printable
-
-_KINDS: dict[str, type[Child]] = {KEYS: Keys, STREAM: Stream, ACCESS: Access}
-_QUIET_SECONDS = 2
-Call = Callable[["Servicer", Any, Any], Any]
+from provision.deploy.wire import plugin_pb, provider_pb, provider_rpc
 
 
-class Voice:
-    """Speaks through the engine, about one resource."""
-
-    def __init__(self, engine: Any, urn: str = "") -> None:
-        self._engine, self._urn, self._last = engine, urn, time.monotonic()
-
-    def _log(self, severity: int, text: str, ephemeral: bool = False) -> None:
-        # The engine takes `<{%` for the start of a colour.
-        message = printable(text).replace("<{%", "<{ %")
-        self._engine.Log(engine_pb.LogRequest(severity=severity, message=message, urn=self._urn, ephemeral=ephemeral))
-
-    def say(self, text: str) -> None:
-        self._log(engine_pb.INFO, text)
-
-    def warn(self, text: str) -> None:
-        self._log(engine_pb.WARNING, text)
-
-    def progress(self, step: str, done: int, total: int) -> None:
-        if time.monotonic() - self._last > _QUIET_SECONDS:
-            self._last = time.monotonic()
-            self._log(engine_pb.INFO, f"{step}: {done:,} of {total:,}", ephemeral=True)
-
-
-def _reporting(call: Call) -> Call:
-    @wraps(call)
-    def reported(servicer: "Servicer", request: Any, context: Any) -> Any:
-        try:
-            return call(servicer, request, context)
-        except ProvisionError as error:
-            message = printable(str(error))
-        except (ChildFailed, grpc.RpcError):
-            message = "stopped, since a step failed"
-        except Exception:
-            message = f"{traceback.format_exc()}this is a bug in nats-provision; please report it"
-        return context.abort(grpc.StatusCode.UNKNOWN, message)
-
-    return reported
+def _passed_on(call: str) -> Callable[["Servicer", Any, Any], Any]:
+    return lambda servicer, request, context: getattr(servicer.lifecycle, call)(request, context)
 
 
 class Servicer(provider_rpc.ResourceProviderServicer):  # type: ignore[misc]
-    def __init__(self, engine: str) -> None:
-        self._engine = engine_rpc.EngineStub(grpc.insecure_channel(engine, LARGE_MESSAGES))
-        self._run = Run()
+    Construct, Diff, Create, Update, Read, Delete = map(
+        _passed_on, ("Construct", "Diff", "Create", "Update", "Read", "Delete")
+    )
 
-    def _child(self, request: Any) -> Child:
-        return _KINDS[request.type](self._run, Voice(self._engine, request.urn))
+    def __init__(self, engine: str) -> None:
+        self._engine = engine
 
     def GetPluginInfo(self, request: Any, context: Any) -> Any:
         return plugin_pb.PluginInfo(version=VERSION)
@@ -87,6 +29,9 @@ class Servicer(provider_rpc.ResourceProviderServicer):  # type: ignore[misc]
         return provider_pb.GetSchemaResponse(schema=json.dumps(SCHEMA))
 
     def Configure(self, request: Any, context: Any) -> Any:
+        from provision.deploy.lifecycle import Lifecycle
+
+        self.lifecycle = Lifecycle(self._engine)
         return provider_pb.ConfigureResponse(acceptSecrets=True, supportsPreview=True)
 
     def Cancel(self, request: Any, context: Any) -> Any:
@@ -99,47 +44,3 @@ class Servicer(provider_rpc.ResourceProviderServicer):  # type: ignore[misc]
 
     def DiffConfig(self, request: Any, context: Any) -> Any:
         return provider_pb.DiffResponse(changes=provider_pb.DiffResponse.DIFF_NONE)
-
-    @_reporting
-    def Construct(self, request: Any, context: Any) -> Any:
-        with grpc.insecure_channel(request.monitorEndpoint, LARGE_MESSAGES) as channel:
-            monitor = resource_rpc.ResourceMonitorStub(channel)
-            return Construction(request, monitor, self._run, Voice(self._engine)).build()
-
-    @_reporting
-    def Diff(self, request: Any, context: Any) -> Any:
-        old, new = from_struct(request.old_inputs), from_struct(request.news)
-        if not (changed := self._child(request).changed(old, new, from_struct(request.olds))):
-            return provider_pb.DiffResponse(changes=provider_pb.DiffResponse.DIFF_NONE)
-        if request.type == ACCESS:
-            voice = Voice(self._engine, request.urn)
-            if lines := shown.summary(old, new):
-                voice.say("\n".join(lines))
-            if PENDING in changed:
-                voice.say("\n  ".join(["the broker differs from the policy:", *new[PENDING]]))
-        # The old entries of `pending` are done with, and would be shown as taken away.
-        paths = dict(shown.changed_paths(old | {PENDING: {}}, new, changed))
-        details = {path: {"kind": kind, "inputDiff": True} for path, kind in paths.items()}
-        return provider_pb.DiffResponse(changes="DIFF_SOME", diffs=changed, detailedDiff=details, hasDetailedDiff=True)
-
-    @_reporting
-    def Create(self, request: Any, context: Any) -> Any:
-        state = self._child(request).write(from_struct(request.properties), None, request.preview)
-        return provider_pb.CreateResponse(id="" if request.preview else request.name, properties=to_struct(state))
-
-    @_reporting
-    def Update(self, request: Any, context: Any) -> Any:
-        state = self._child(request).write(from_struct(request.news), from_struct(request.olds), request.preview)
-        return provider_pb.UpdateResponse(properties=to_struct(state))
-
-    @_reporting
-    def Read(self, request: Any, context: Any) -> Any:
-        inputs = from_struct(request.inputs)
-        if request.type == ACCESS:
-            inputs[PENDING] = shown.pending(self._child(request).drift(inputs))
-        return provider_pb.ReadResponse(id=request.id, properties=request.properties, inputs=to_struct(inputs))
-
-    @_reporting
-    def Delete(self, request: Any, context: Any) -> Any:
-        self._child(request).delete(from_struct(request.old_inputs))
-        return Empty()

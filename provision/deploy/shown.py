@@ -12,6 +12,7 @@ from provision.plan import Plan, Sidecar, Stream
 from provision.subjects import Pattern, SubjectSet, Term, show
 
 _MOST_SHOWN = 40
+_LARGEST_MAP = 400  # The engine's work is quadratic in a map's entries. It compares a text line by line.
 
 
 def stream_inputs(stream: Stream, site: Site) -> Properties:
@@ -26,8 +27,9 @@ def access_inputs(release: Release) -> Properties:
     # It stands for what only the files show, and for the broker's part while there is no broker to compare with.
     sidecars = [(name, each.sidecar) for name, each in release.plan.services.items()]
     rest = msgspec.json.encode((release.desired, release.site.ca, sidecars), enc_hook=str, order="deterministic")
+    grants = sorted(_grants(release.plan))
     return {
-        "grants": dict.fromkeys(_grants(release.plan), True),
+        "grants": dict.fromkeys(grants, True) if len(grants) <= _LARGEST_MAP else "\n".join(grants) + "\n",
         "settings": {key: list(value) if isinstance(value, tuple) else value for key, value in settings.items()},
         "digest": sha256(rest).hexdigest()[:16],
     }
@@ -43,7 +45,8 @@ def abridged(lines: list[str]) -> list[str]:
 
 def summary(old: Properties, new: Properties) -> list[str]:
     """A line for each grant that is lost or gained, for the preview that shows no properties."""
-    before, after = old.get("grants", {}).keys(), new.get("grants", {}).keys()
+    sides = (old["grants"], new["grants"])
+    before, after = (set(grants.splitlines() if isinstance(grants, str) else grants) for grants in sides)
     return abridged(
         [
             f"{sign} {grant}"

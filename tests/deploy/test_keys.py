@@ -8,10 +8,10 @@ from msgspec.structs import replace
 from provision.broker import Endpoint, LocalServer
 from provision.credentials import Key, Login, jwt
 from provision.credentials.keys import OPERATOR
-from provision.deploy.config import Config
 from provision.deploy.environment import Environment
 from provision.deploy.keyring import Keyring
 from provision.deploy.release import KeyChange, Release, Site
+from provision.deploy.settings import Config
 from provision.diagnostics import Refused
 from tests.support.broker import shop
 from tests.support.cluster_load import Clients

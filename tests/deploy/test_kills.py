@@ -15,6 +15,7 @@ from provision.broker import Cluster, Desired, observe
 from tests.support.broker import plan_of
 from tests.support.cluster_shop import EU, PAY, US, busy_shop, trading
 from tests.support.dapr import eventually
+from tests.support.pulumi import kill_pulumi, plugins_of
 
 POINTS = int(os.environ.get("PROVISION_KILL_POINTS", "3"))
 VICTIMS = ("pulumi", "provider", "node")
@@ -75,13 +76,6 @@ def shop(tmp_path_factory):
         yield running
 
 
-def provider_of(process):
-    children = [
-        pid for task in Path(f"/proc/{process.pid}/task").glob("*/children") for pid in task.read_text().split()
-    ]
-    return next(int(pid) for pid in children if b"pulumi-resource" in Path(f"/proc/{pid}/cmdline").read_bytes())
-
-
 def assert_every_acknowledged_message_is_stored(shop):
     acknowledged = dict(shop.clients.acknowledged["till"])
 
@@ -115,11 +109,15 @@ def test_the_next_step_converges_after_a_kill(shop, point):
     with events.changed:
         assert events.changed.wait_for(lambda: events.count >= after, 120)
         assert events.count < 1000, "".join(said)
-    provider = provider_of(process)
+    # Pulumi may keep a second one, which only gave it the schema and has never loaded a NATS key.
+    providers = [pid for pid, command in plugins_of(process).items() if "pulumi-resource" in command]
+    (provider,) = (pid for pid in providers if "sodium" in Path(f"/proc/{pid}/maps").read_text())
     if victim == "node":
         nodes.servers[node].stop(at_once=True)
+    elif victim == "pulumi":
+        kill_pulumi(process)
     else:
-        os.kill(process.pid if victim == "pulumi" else provider, signal.SIGKILL)
+        os.kill(provider, signal.SIGKILL)
     process.wait(300)
     reader.join()
     assert "Traceback" not in "".join(said)

@@ -8,7 +8,7 @@ import yaml
 from provision.broker import LocalServer, free_port
 from tests.support.broker import shop
 from tests.support.cluster_load import Clients
-from tests.support.pulumi import opened
+from tests.support.pulumi import kill_pulumi, opened
 
 SEED = re.compile(r"\bS[OAU][A-Z2-7]{56}\b")
 
@@ -96,7 +96,7 @@ def test_a_second_run_waits_its_turn_and_a_killed_first_one_is_finished(local):
     try:
         next(line for line in first.stdout if "Stream" in line)
     finally:
-        first.kill()
+        kill_pulumi(first)
         first.communicate()
     assert "currently locked" in local.up(ok=False)
     local.pulumi("cancel", "--yes")
@@ -136,3 +136,14 @@ def test_an_unreachable_server_is_named(local):
     url = f"nats://127.0.0.1:{free_port()}"
     assert f"cannot reach {url}" in local.up(ok=False, local=None, port=None, servers=[url])
     assert not local.out.exists()
+
+
+def test_a_folder_that_cannot_be_written_is_reported_and_the_next_run_finishes(local):
+    local.out.mkdir(parents=True)
+    (local.out / "creds").touch()
+    said = local.up(ok=False)
+    assert "cannot write here" in said
+    assert "the broker and the state are up to date; only the files are not" in said
+    (local.out / "creds").unlink()
+    local.up()
+    assert local.login("till")

@@ -32,12 +32,12 @@ def busy_shop(clerk=("orders.>",), **changes):
 
 
 @contextmanager
-def trading(folder, program="nats-server"):
+def trading(folder):
     """`till` publishes on the first node, `billing` acknowledges on the second, and `audit` hears on the third."""
     with ExitStack() as stack:
         project = Project(folder, busy_shop(), "prod")
         project.up()
-        nodes = stack.enter_context(Nodes(folder / "cluster", project.out / "trust.conf", program))
+        nodes = stack.enter_context(Nodes(folder / "cluster", project.out / "trust.conf"))
         nodes.start()
         project.up(servers=nodes.urls, ca="../cluster/ca.pem")
         clients = stack.enter_context(Clients(nodes.endpoint))

@@ -2,8 +2,10 @@
 
 import json
 import os
+import signal
 import subprocess
 import sysconfig
+from contextlib import suppress
 from pathlib import Path
 
 import yaml
@@ -99,6 +101,24 @@ class Project:
     def resources(self):
         state = json.loads((self.root / "out" / ".pulumi" / "stacks" / "nats" / f"{self.stack}.json").read_text())
         return state["checkpoint"]["latest"].get("resources", [])
+
+
+def plugins_of(process):
+    """The ids of the programs that a run of Pulumi has started, by their command lines."""
+    tasks, found = Path(f"/proc/{process.pid}/task"), {}
+    for listed in tasks.glob("*/children"):
+        with suppress(FileNotFoundError, ProcessLookupError):
+            found |= {int(pid): Path(f"/proc/{pid}/cmdline").read_text() for pid in listed.read_text().split()}
+    return found
+
+
+def kill_pulumi(process):
+    """Our provider must end by itself. Pulumi's language host does not."""
+    plugins = plugins_of(process)
+    process.kill()
+    for pid in (pid for pid, command in plugins.items() if "pulumi-language" in command):
+        with suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGKILL)
 
 
 def opened(project, monkeypatch):
