@@ -36,7 +36,7 @@ def with_comparison(attempts: Sequence[Attempt], *, matches: bool) -> list[Attem
 
 
 async def ask_all(bench: Bench, trials: Sequence[Trial], progress: Progress | None = None) -> list[Attempt]:
-    await _require_dropping(await bench.seat(Party(SYSTEM, admin=True)))
+    await _require_dropping(await bench.seat(_unrestricted(bench)))
     attempts: list[Attempt] = []
     for batch in batches(trials, "asking about grants and refusals", progress):
         questions = {trial: _questions(bench, trial) for trial in batch}
@@ -45,6 +45,11 @@ async def ask_all(bench: Bench, trials: Sequence[Trial], progress: Progress | No
         attempts += [_judge(trial, {q[0]: answers[q] for q in questions[trial]}) for trial in batch]
         await bench.leave()
     return attempts
+
+
+def _unrestricted(bench: Bench) -> Party:
+    """A service's account has no admin under strict signing keys, and a given system user may have few rights."""
+    return Party(next((account.name for account in bench.plan.shared), SYSTEM), admin=True)
 
 
 async def _require_dropping(seat: Seat) -> None:
@@ -65,7 +70,7 @@ def _questions(bench: Bench, trial: Trial) -> list[Question]:
         if action == "subscribe" and not is_barred(bench.plan.services[trial.login], subject):
             return []
         holders = (cast.writers if action == "publish" else cast.readers)(subject)
-        asking.append(next((Party(name) for name in holders if name != trial.login), cast.admin_of(trial.login)))
+        asking.append(next((Party(name) for name in holders if name != trial.login), _unrestricted(bench)))
     return [(party, action, subject) for party in asking]
 
 
