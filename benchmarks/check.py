@@ -25,7 +25,7 @@ def _shape(run: Run, shape: str) -> Iterator[Row]:
     rounds = run.rounds(3 if shape in ALIKE else 1)
     load, check, smaller = in_turn(
         rounds,
-        python(_LOAD, large[0], *large[0].with_suffix("").glob("*.yaml")),
+        _load(large[0]),
         [PROVISION, "check", large[0]],
         [PROVISION, "check", medium],
     )
@@ -34,11 +34,18 @@ def _shape(run: Run, shape: str) -> Iterator[Row]:
     yield row.explained(partial(profile, "check", sample[0]))
     yield Row(f"`check`, {what}", check.seconds, f"{run.medium:,}", smaller.seconds, at_most=11)
     yield memory(f"`check`, {what}", check.peak)
-    if shape != "mesh":  # It would only repeat `channels`, at length.
-        (diff,) = in_turn(rounds, [PROVISION, "diff", *large], codes=(1,))  # Access widens.
-        row = Row(f"`diff`, {what}", diff.seconds, "`yaml.load`", load.seconds, at_most=2)
-        yield row.explained(partial(profile, "diff", *sample))
+    if shape not in ALIKE:  # At full size, their `diff` would take much of the run.
+        large, what = pair(run.medium), f"{run.medium:,} `{shape}`"
+        load = cost(_load(large[0]))
+    (diff,) = in_turn(rounds, [PROVISION, "diff", *large], codes=(1,))  # Access widens.
+    row = Row(f"`diff`, {what}", diff.seconds, "`yaml.load`", load.seconds, at_most=2)
+    yield row.explained(partial(profile, "diff", *sample))
+    if shape in ALIKE:
         yield memory(f"`diff`, {what}", diff.peak)
+
+
+def _load(policy: Path) -> Command:
+    return python(_LOAD, policy, *policy.with_suffix("").glob("*.yaml"))
 
 
 def _other_commands(run: Run, policy: Path, what: str) -> Iterator[Row]:
