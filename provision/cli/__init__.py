@@ -91,6 +91,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             return _run(sys.argv[1:] if argv is None else argv)
         finally:
             sys.stdout.flush()
+            gc.freeze()  # Nor is it worth a last look for them as Python exits.
     except KeyboardInterrupt:
         return INTERRUPTED
     except BrokenPipeError:

@@ -3,27 +3,49 @@
 from collections.abc import Iterable
 from typing import Any, Generic, TypeVar
 
-from provision.subjects.pattern import Pattern, covers, meet, show
+from provision.subjects.pattern import Pattern, Token, covers, meet, show
 
 T = TypeVar("T")
 _Node = dict[str | None, Any]  # The key None holds the numbers of the entries that end at this node.
-SCAN_UP_TO = 24  # Below this, trying each pattern is quicker than a trie.
+_GROUP_UP_TO = 32  # Below this, grouping by the first token is quicker than a trie.
 
 
 class PatternIndex(Generic[T]):
     """A token trie. Answers come in the order in which the entries were given."""
 
-    __slots__ = ("_entries", "_root")
+    __slots__ = ("_by_head", "_entries", "_root")
 
     def __init__(self, entries: Iterable[tuple[Pattern, T]]) -> None:
         self._entries = list(entries)
+        self._by_head: dict[Token, list[tuple[Pattern, T]]] | None = None
         self._root: _Node | None = None
 
     def overlapping(self, pattern: Pattern) -> list[T]:
-        entries = self._entries
-        if len(entries) > SCAN_UP_TO:
-            entries = [entries[number] for number in sorted(self._search(pattern))]
-        return [value for key, value in entries if meet(key, pattern)]
+        return [value for key, value in self.near(pattern) if meet(key, pattern)]
+
+    def near(self, pattern: Pattern) -> list[tuple[Pattern, T]]:
+        """The entries that overlap, and maybe some that do not."""
+        entries, head = self._entries, pattern[0]
+        if len(entries) > _GROUP_UP_TO:
+            return [entries[number] for number in sorted(self._search(pattern))]
+        if len(entries) < 2 or not _is_plain(head):
+            return entries
+        by_head = self._by_head or self._group()
+        return by_head.get(head) or by_head["*"]
+
+    def _group(self) -> dict[Token, list[tuple[Pattern, T]]]:
+        by_head: dict[Token, list[tuple[Pattern, T]]] = {"*": []}
+        self._by_head = by_head
+        for entry in self._entries:
+            head = entry[0][0]
+            if not _is_plain(head):
+                for group in by_head.values():
+                    group.append(entry)
+            elif head in by_head:
+                by_head[head].append(entry)
+            else:
+                by_head[head] = [*by_head["*"], entry]
+        return by_head
 
     def _search(self, pattern: Pattern) -> list[int]:
         found: list[int] = []
@@ -48,6 +70,10 @@ class PatternIndex(Generic[T]):
                 node = node.setdefault(token if isinstance(token, str) else "*", {})
             node.setdefault(None, []).append(number)
         return self._root
+
+
+def _is_plain(token: Token) -> bool:
+    return type(token) is str and token != "*" and token != ">"
 
 
 def _children(nodes: list[_Node]) -> list[_Node]:

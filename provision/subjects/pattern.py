@@ -69,7 +69,7 @@ def common_values(left: frozenset[str], right: frozenset[str]) -> frozenset[str]
     return left if len(both) == len(left) else right if len(both) == len(right) else both
 
 
-@lru_cache(maxsize=1 << 16)
+@lru_cache(maxsize=1 << 15)
 def meet(left: Pattern, right: Pattern) -> Pattern | None:
     """The subjects that match both, or None if there are none."""
     both: list[Token] = []

@@ -5,12 +5,13 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from provision.diagnostics import ProvisionError, listing
-from provision.subjects.index import SCAN_UP_TO, PatternIndex
+from provision.subjects.index import PatternIndex
 from provision.subjects.pattern import Pattern, is_reserved, meet, parse, show
 from provision.subjects.witness import find_member
 
 # Taking away terms that have holes of their own is exponential at worst. Real policies need tens of steps.
 MOST_STEPS = 20_000
+_SCAN_UP_TO = 4
 
 
 class TooComplex(ProvisionError):
@@ -64,7 +65,7 @@ class SubjectSet:
 
     def __init__(self, terms: Iterable[Term | None] = ()) -> None:
         self.terms: tuple[Term, ...] = tuple(dict.fromkeys(filter(None, terms)))
-        self._index: PatternIndex[Term] | None = None
+        self._index: PatternIndex[tuple[Pattern, ...]] | None = None
         self._hash: int | None = None
 
     @staticmethod
@@ -78,14 +79,14 @@ class SubjectSet:
 
     def overlapping(self, pattern: Pattern) -> list[Term]:
         """The terms whose pattern overlaps this one, holes aside."""
-        return [term for term in self._near(pattern) if meet(term[0], pattern)]
+        return [Term(other, holes) for other, holes in self._near(pattern) if meet(other, pattern)]
 
-    def _near(self, pattern: Pattern) -> Sequence[Term]:
-        if len(self.terms) <= SCAN_UP_TO:
+    def _near(self, pattern: Pattern) -> Sequence[tuple[Pattern, tuple[Pattern, ...]]]:
+        if len(self.terms) <= _SCAN_UP_TO:
             return self.terms
         if self._index is None:
-            self._index = PatternIndex([(term.pattern, term) for term in self.terms])
-        return self._index.overlapping(pattern)
+            self._index = PatternIndex(self.terms)
+        return self._index.near(pattern)
 
     def within(self, pattern: Pattern) -> "SubjectSet":
         return _gather(self._meets(pattern, ()))
@@ -95,7 +96,10 @@ class SubjectSet:
 
     def _rest_of(self, term: Term) -> list[Term]:
         near = self._near(term.pattern)
-        return [] if term in near else _subtract(term, [other for other in near if meet(other[0], term[0])])
+        if term in near:
+            return []
+        others = [other for other in near if meet(other[0], term[0])]
+        return _subtract(term, others) if others else [term]
 
     def __or__(self, other: "SubjectSet") -> "SubjectSet":
         return SubjectSet(self.terms + other.terms) if self.terms and other.terms else self or other
@@ -159,27 +163,26 @@ def _single(term: Term | None) -> SubjectSet:
     return SubjectSet([term])
 
 
-def _subtract(term: Term, others: list[Term]) -> list[Term]:
-    if not others:
-        return [term]
-    if any(not holes and meet(pattern, term[0]) == term[0] for pattern, holes in others):
-        return []
-    rest = Term.of(term.pattern, [*term.holes, *(other.pattern for other in others if not other.holes)])
-    pieces, steps = [rest] if rest else [], 0
+def _subtract(term: Term, others: list[tuple[Pattern, tuple[Pattern, ...]]]) -> list[Term]:
+    whole = [pattern for pattern, holes in others if not holes]
+    rest = _term(term.pattern, (*term.holes, *whole)) if whole else term
+    if rest is None or len(whole) == len(others):
+        return [rest] if rest else []
+    pieces, steps = [rest], 0
     # Covering terms go first: they leave only their holes to be looked at.
-    for other in sorted((o for o in others if o.holes), key=lambda o: meet(term.pattern, o.pattern) != term.pattern):
+    for pattern, holes in sorted((o for o in others if o[1]), key=lambda o: meet(term.pattern, o[0]) != term.pattern):
         kept: dict[Term | None, None] = {}
         for piece in pieces:
-            if not meet(piece.pattern, other.pattern):
+            if not meet(piece.pattern, pattern):
                 kept[piece] = None
                 continue
-            steps += 1 + len(other.holes) + len(piece.holes) * len(other.holes) // 16
+            steps += 1 + len(holes) + len(piece.holes) * len(holes) // 16
             if steps > MOST_STEPS:
                 raise TooComplex(term.pattern)
-            kept[Term.of(piece.pattern, (*piece.holes, other.pattern))] = None
-            for hole in other.holes:
+            kept[_term(piece.pattern, (*piece.holes, pattern))] = None
+            for hole in holes:
                 if part := meet(piece.pattern, hole):
-                    kept[Term.of(part, piece.holes)] = None
+                    kept[_term(part, piece.holes)] = None
         pieces = [piece for piece in kept if piece]
     return pieces
 
