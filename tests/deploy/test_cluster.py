@@ -175,14 +175,9 @@ def test_after_a_change_of_imports_no_node_claims_a_queue_that_its_sidecar_has_l
         shop.project.up(policy)
 
     async def claimed(cluster):
-        account = shop.issuer.account_key(consumer.account).public
-        pages = [await cluster.monitor(node, "ROUTEZ", subscriptions_detail=True) for node in cluster.nodes]
+        pages = [await cluster.monitor(node, "ROUTEZ", subscriptions=True) for node in cluster.nodes]
         routes = [route for page in pages for route in page["routes"]]
-        subscriptions = [(route, each) for route in routes for each in route.get("subscriptions_list_detail", ())]
-        mine = [
-            route for route, each in subscriptions if (each["account"], each["subject"]) == (account, consumer.deliver)
-        ]
-        return {route["remote_name"] for route in mine}
+        return {route["remote_name"] for route in routes if consumer.deliver in route.get("subscriptions_list", ())}
 
     assert len(eventually(lambda: by_hand(shop, claimed))) == 1
     clients.run(shop.billing.close())
