@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from provision.diagnostics import ProvisionError, listing
 from provision.subjects.index import PatternIndex
-from provision.subjects.pattern import Pattern, is_reserved, meet, parse, show
+from provision.subjects.pattern import Pattern, covers, is_reserved, meet, parse, show
 from provision.subjects.witness import find_member
 
 # Taking away terms that have holes of their own is exponential at worst. Real policies need tens of steps.
@@ -79,14 +79,14 @@ class SubjectSet:
 
     def overlapping(self, pattern: Pattern) -> list[Term]:
         """The terms whose pattern overlaps this one, holes aside."""
-        return [Term(other, holes) for other, holes in self._near(pattern) if meet(other, pattern)]
+        return [term for term in self._near(pattern) if meet(term.pattern, pattern)]
 
-    def _near(self, pattern: Pattern) -> Sequence[tuple[Pattern, tuple[Pattern, ...]]]:
+    def _near(self, pattern: Pattern) -> Sequence[Term]:
         if len(self.terms) <= _SCAN_UP_TO:
             return self.terms
         if self._index is None:
             self._index = PatternIndex(self.terms)
-        return self._index.near(pattern)
+        return cast("list[Term]", self._index.near(pattern))  # The entries are the terms themselves.
 
     def within(self, pattern: Pattern) -> "SubjectSet":
         return _gather(self._meets(pattern, ()))
@@ -163,14 +163,14 @@ def _single(term: Term | None) -> SubjectSet:
     return SubjectSet([term])
 
 
-def _subtract(term: Term, others: list[tuple[Pattern, tuple[Pattern, ...]]]) -> list[Term]:
+def _subtract(term: Term, others: list[Term]) -> list[Term]:
     whole = [pattern for pattern, holes in others if not holes]
     rest = _term(term.pattern, (*term.holes, *whole)) if whole else term
     if rest is None or len(whole) == len(others):
         return [rest] if rest else []
     pieces, steps = [rest], 0
     # Covering terms go first: they leave only their holes to be looked at.
-    for pattern, holes in sorted((o for o in others if o[1]), key=lambda o: meet(term.pattern, o[0]) != term.pattern):
+    for pattern, holes in sorted((o for o in others if o.holes), key=lambda o: not covers(o.pattern, term.pattern)):
         kept: dict[Term | None, None] = {}
         for piece in pieces:
             if not meet(piece.pattern, pattern):
