@@ -56,7 +56,9 @@ class Routes:
         writes = list(self.spread(bus, bus.anything & permitted(service.publish), "core"))
         if self._is_answered(bus, writes):
             # An answer goes to any reply subject, whatever the permissions say.
-            writes += [reach for reach in self.spread(bus, bus.anything, "reply") if self._is_beyond(reach, bus)]
+            known = {(reach.subjects, reach.account, reach.stream) for reach in writes}
+            replies = (reach for reach in self.spread(bus, bus.anything, "reply") if self._is_beyond(reach, bus))
+            writes += [reach for reach in replies if (reach.subjects, reach.account, reach.stream) not in known]
         listens = permitted(service.subscribe, subscribing=True)
         reads = list(self.heard(bus, listens))
         for reach in list(writes):
