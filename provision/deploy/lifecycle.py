@@ -11,7 +11,7 @@ from google.protobuf.empty_pb2 import Empty
 
 from provision.deploy import shown
 from provision.deploy.construct import ChildFailed, Construction
-from provision.deploy.record import ACCESS, KEYS, STREAM
+from provision.deploy.record import ACCESS, KEYS, STREAM, Properties
 from provision.deploy.resources import PENDING, Access, Child, Keys, Run, Stream
 from provision.deploy.wire import (
     LARGE_MESSAGES,
@@ -72,6 +72,7 @@ class Lifecycle:
     def __init__(self, engine: str) -> None:
         self._engine = engine_rpc.EngineStub(grpc.insecure_channel(engine, LARGE_MESSAGES))
         self._run = Run()
+        self._read: dict[str, tuple[Properties, bool]] = {}  # The stored inputs of what was read, and if it drifted.
 
     def _child(self, request: Any) -> Child:
         return _KINDS[request.type](self._run, Voice(self._engine, request.urn))
@@ -85,6 +86,9 @@ class Lifecycle:
     @_reporting
     def Diff(self, request: Any, context: Any) -> Any:
         old, new = from_struct(request.old_inputs), from_struct(request.news)
+        stored, drifted = self._read.pop(request.urn, (None, False))
+        if new == stored:  # A refresh, which passes inputs that are done with as the new ones.
+            return provider_pb.DiffResponse(changes="DIFF_SOME" if drifted else "DIFF_NONE", diffs=[PENDING] * drifted)
         if not (changed := self._child(request).changed(old, new, from_struct(request.olds))):
             return provider_pb.DiffResponse(changes=provider_pb.DiffResponse.DIFF_NONE)
         if request.type == ACCESS:
@@ -111,8 +115,10 @@ class Lifecycle:
     @_reporting
     def Read(self, request: Any, context: Any) -> Any:
         inputs = from_struct(request.inputs)
-        if request.type == ACCESS:
-            inputs[PENDING] = shown.pending(self._child(request).drift(inputs))
+        drift = self._child(request).drift(inputs)
+        self._read[request.urn] = inputs, bool(drift)
+        if drift:
+            inputs = inputs | {PENDING: shown.pending(drift)}
         return provider_pb.ReadResponse(id=request.id, properties=request.properties, inputs=to_struct(inputs))
 
     @_reporting

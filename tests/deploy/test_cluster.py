@@ -85,6 +85,7 @@ def test_revoked_credentials_stay_dead_and_a_rotation_ends_at_the_next_up(shop):
         logins.append(project.login("clerk"))
         assert [admitted_anywhere(shop, login) for login in logins[-2:]] == [False, True]
     assert not clerk.is_connected
+    project.pulumi("refresh", "--preview-only", "--expect-no-changes", "--clear-pending-creates")
 
     project.pulumi("stack", "import", "--file", str(state))  # Worse than an older checkout: an older state too.
     project.up(busy_shop())
@@ -123,6 +124,7 @@ def test_drift_shows_in_the_preview_and_up_repairs_it(shop):
     for line in ("account clerk lacks", "stream pay has max_msg_size 999", "consumer tap of pay is not in the policy"):
         assert line in preview
     assert "2 to update" in preview
+    assert "1 to update" in project.pulumi("refresh", "--preview-only")
     assert "account clerk lacks" in project.provision("verify", code=1)
     project.up()
     stored = len(shop.clients.heard["audit"])
