@@ -34,7 +34,8 @@ class Client:
         info = json.loads(self.lines.readline()[5:])
         if creds := login.pop("creds", None):
             login = {"jwt": creds.jwt, "sig": creds.answer(info["nonce"]).decode()}
-        self.send(f"CONNECT {json.dumps({'verbose': False, 'headers': True, **login})}").settle()
+        # In one write with the ping: a server that refuses the login with input unread resets the connection.
+        self.settle(f"CONNECT {json.dumps({'verbose': False, 'headers': True, **login})}\r\n")
 
     def send(self, text):
         self.socket.sendall(f"{text}\r\n".encode())
@@ -58,8 +59,8 @@ class Client:
             self.errors.append(" ".join(words[1:]))
         return words[0] == "PONG"
 
-    def settle(self):
-        self.send("PING")
+    def settle(self, first=""):
+        self.send(f"{first}PING")
         while not self.read():
             pass
         return self
