@@ -22,7 +22,9 @@ def reordered(value):
 def test_preview_up_and_destroy(local, monkeypatch):
     policy = shop(reads=["orders.eu.>", "orders.us.>"])
     local.write_policy(policy)
+    (state := local.root / "out" / ".pulumi").chmod(0o755)  # As Pulumi makes it under the usual umask.
     said = local.pulumi("preview", "--diff")
+    assert not any(folder.stat().st_mode & 0o077 for folder in (state, state / "stacks" / "nats"))
     assert re.search(r"billing subscribe orders.eu.> *: true", said)
     assert not local.out.exists()
     said += local.pulumi("up", "--yes", "--diff")
