@@ -3,11 +3,13 @@
 from provision.broker.cluster import Cluster
 from provision.broker.connection import Endpoint, LoginRefused, connect
 from provision.broker.desired import Desired
-from provision.broker.reconcile import Outcome, Progress, apply, observe, rehearse, vet
+from provision.broker.reconcile import Outcome, apply, observe, rehearse, vet
 from provision.broker.sandbox import Broker, empty_server_config
-from provision.broker.server import LocalServer, free_port
+from provision.broker.server import LocalServer
 from provision.broker.survey import Difference
 from provision.broker.vetting import Discard
+from provision.ports import free_port
+from provision.progress import Progress
 
 __all__ = [
     "Broker",

@@ -23,10 +23,10 @@ from provision.credentials import AccountSpec, Issuer, Ledger, jwt
 from provision.diagnostics import Unreachable
 from provision.layout.jetstream import StreamSpec
 from provision.plan import Mapping, Plan, names
+from provision.progress import Progress
 from provision.subjects import spell
 
 T = TypeVar("T")
-Progress = Callable[[str, int, int], object]  # The step in words, how many of its items are done, and of how many.
 
 KEEP_ALL = Discard()
 _MOST_ROUNDS = 5

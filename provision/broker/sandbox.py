@@ -11,7 +11,7 @@ import nats.errors
 from nats.aio.client import Client
 
 from provision.broker.connection import Endpoint, connect
-from provision.broker.reconcile import KEEP_ALL, Outcome, Progress, apply, observe
+from provision.broker.reconcile import KEEP_ALL, Outcome, apply, observe
 from provision.broker.server import LocalServer
 from provision.broker.survey import Difference
 from provision.broker.vetting import Discard
@@ -20,6 +20,7 @@ from provision.diagnostics import ProvisionError, nearest
 from provision.layout.server_config import LOOPBACK, SERVER_CONFIG, server_config
 from provision.manifests import sidecar_variables
 from provision.plan import Plan
+from provision.progress import Progress
 
 
 def empty_server_config(issuer: Issuer, data: PurePath, listen: str = LOOPBACK) -> str:

@@ -6,7 +6,6 @@ import os
 import re
 import shutil
 import signal
-import socket
 import subprocess
 import time
 from collections.abc import Callable
@@ -15,6 +14,7 @@ from pathlib import Path
 from typing import IO, Self
 
 from provision.diagnostics import Unreachable
+from provision.ports import LOOPBACK
 
 OLDEST = (2, 14)
 _HOW_TO_GET_IT = (
@@ -38,14 +38,6 @@ def find_program(program: str = "nats-server") -> str:
     said = subprocess.run([path, "--version"], capture_output=True, text=True).stdout
     require_version(path, said.rpartition(" v")[2].strip() or "of an unknown version")
     return str(Path(path).absolute())
-
-
-def free_port(*preferred: int) -> int:
-    for port in preferred:
-        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
-            return port
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return int(probe.getsockname()[1])
 
 
 class LocalServer:
@@ -78,7 +70,7 @@ class LocalServer:
 
     def start(self, config: Path, port: int | None = None, *, detached: bool = False) -> str:
         """Returns its URL once it is ready; with no port, a free one. Unless detached, it ends with this process."""
-        command = [find_program(self.program), "-c", str(config.absolute()), "-a", "127.0.0.1", "-p", str(port or -1)]
+        command = [find_program(self.program), "-c", str(config.absolute()), "-a", LOOPBACK, "-p", str(port or -1)]
         self.folder.mkdir(parents=True, exist_ok=True, mode=0o700)
         with self._pid_file.open("a") as pid_file:
             if not _lock(pid_file, fcntl.LOCK_EX):

@@ -1,6 +1,5 @@
 """Turns the engine's calls about resources into those of the component and its children."""
 
-import time
 import traceback
 from collections.abc import Callable
 from functools import wraps
@@ -23,9 +22,9 @@ from provision.deploy.wire import (
     to_struct,
 )
 from provision.diagnostics import ProvisionError, printable
+from provision.progress import throttled
 
 _KINDS: dict[str, type[Child]] = {KEYS: Keys, STREAM: Stream, ACCESS: Access}
-_QUIET_SECONDS = 2
 Call = Callable[["Lifecycle", Any, Any], Any]
 
 
@@ -33,7 +32,8 @@ class Voice:
     """Speaks through the engine, about one resource."""
 
     def __init__(self, engine: Any, urn: str = "") -> None:
-        self._engine, self._urn, self._last = engine, urn, time.monotonic()
+        self._engine, self._urn = engine, urn
+        self.progress = throttled(lambda line: self._log(engine_pb.INFO, line, ephemeral=True))
 
     def _log(self, severity: int, text: str, ephemeral: bool = False) -> None:
         # The engine takes `<{%` for the start of a colour.
@@ -45,11 +45,6 @@ class Voice:
 
     def warn(self, text: str) -> None:
         self._log(engine_pb.WARNING, text)
-
-    def progress(self, step: str, done: int, total: int) -> None:
-        if time.monotonic() - self._last > _QUIET_SECONDS:
-            self._last = time.monotonic()
-            self._log(engine_pb.INFO, f"{step}: {done:,} of {total:,}", ephemeral=True)
 
 
 def _reporting(call: Call) -> Call:

@@ -7,7 +7,7 @@ from typing import Protocol
 
 from msgspec import Struct
 
-from provision.broker import Cluster, Desired, Discard, apply, observe
+from provision.broker import Cluster, Desired, Discard, Progress, apply, observe
 from provision.broker.live import active_services
 from provision.broker.vetting import EVERY_NAME
 from provision.deploy import local
@@ -24,9 +24,9 @@ _ALL = Discard((EVERY_NAME,))
 
 
 class Voice(Protocol):
-    def warn(self, text: str) -> None: ...
+    progress: Progress
 
-    def progress(self, step: str, done: int, total: int) -> None: ...
+    def warn(self, text: str) -> None: ...
 
 
 class KeysRecord(Struct, frozen=True):

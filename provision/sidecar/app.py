@@ -9,8 +9,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, Literal, NamedTuple, Self
 
 from provision.manifests import PUBSUB
+from provision.ports import LOOPBACK
 
-LOOPBACK = "127.0.0.1"
 IN_CODE_ROUTE = "/events"
 
 

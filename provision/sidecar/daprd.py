@@ -4,7 +4,6 @@ import json
 import os
 import re
 import shutil
-import socket
 import subprocess
 import threading
 from collections.abc import Mapping, Sequence
@@ -17,7 +16,7 @@ from urllib.parse import quote
 
 from provision.diagnostics import Refused, Unreachable
 from provision.manifests import PUBSUB
-from provision.sidecar.app import LOOPBACK
+from provision.ports import LOOPBACK, free_ports
 
 # Without a resolver of its own, a stock daprd announces itself to the network by mDNS.
 _LOCAL_CONFIGURATION = {
@@ -46,7 +45,7 @@ class Daprd:
         configurations: Sequence[Path] = (),
     ) -> None:
         self.app_id = app_id
-        self.http_port, self.grpc_port = _free_ports()
+        self.http_port, self.grpc_port = free_ports(2)
         self.log: list[str] = []
         self._variables = variables
         self._flags = [f"--app-id={app_id}", f"--resources-path={resources}", f"--app-protocol={app_protocol}"]
@@ -149,8 +148,3 @@ class _Watcher(threading.Thread):
         if not self.settled.is_set():
             self.fault = f"exited: {said}"
             self.settled.set()
-
-
-def _free_ports() -> tuple[int, int]:
-    with socket.create_server((LOOPBACK, 0)) as first, socket.create_server((LOOPBACK, 0)) as second:
-        return first.getsockname()[1], second.getsockname()[1]
