@@ -97,6 +97,25 @@ async def test_rotation_has_a_grace_period_and_revocation_has_none():
 
 
 @synchronous
+async def test_revocations_in_one_second_all_hold_also_after_a_restart(monkeypatch):
+    now = int(time.time())
+    monkeypatch.setattr(time, "time", lambda: now)
+    async with started(shop()) as broker:
+        logins = [broker.login("till")]
+        for _ in range(2):
+            client = await broker.connect("till")
+            broker.issuer = broker.issuer.using(broker.issuer.ledger.revoked("till"))
+            await broker.apply()
+            await until(lambda client=client: not client.is_connected)
+            logins.append(broker.login("till"))
+        assert {jwt.decode(login.jwt)["iat"] for login in logins} == {now}
+        assert [await refused(broker, login) for login in logins] == [True, True, False]
+        broker.server.stop()
+        broker.server.start(broker.server.folder / "nats-server.conf", int(broker.url.rpartition(":")[2]))
+        assert [await refused(broker, login) for login in logins] == [True, True, False]
+
+
+@synchronous
 async def test_drift_is_told_in_words_and_repaired_and_a_foreign_account_is_left_alone():
     async with started(shop()) as broker:
         (consumer,), stranger = broker.plan.consumers, Key.random(ACCOUNT).public
