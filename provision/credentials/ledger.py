@@ -63,6 +63,13 @@ class Ledger(Struct, frozen=True, omit_defaults=True):
         """New credentials. The first deployment after `grace_until` revokes the old ones."""
         return self.updated({service: self.of(service).rotated(grace_until)})
 
+    def expiring(self, services: Iterable[str], deadline: int) -> "Ledger":
+        """New credentials for each. A grace period that is running ends no later than it would have."""
+        lineages = {name: self.of(name) for name in services}
+        return self.updated(
+            {name: each.rotated(min(deadline, each.grace_until or deadline)) for name, each in lineages.items()}
+        )
+
     def revoked(self, service: str) -> "Ledger":
         """New credentials, with all earlier ones revoked."""
         return self.updated({service: self.of(service).revoked()})

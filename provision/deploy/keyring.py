@@ -36,6 +36,9 @@ class Keyring(Struct, frozen=True, kw_only=True):
         else:
             ledger = self.ledger.following(release.plan.cohort_of, now)
         lifetime = release.site.config.lifetime
+        if lifetime and (not self.lifetime or lifetime < self.lifetime):
+            # Credentials that are out already would outlive the new limit, perhaps for ever.
+            ledger = ledger.expiring(set(self.ledger.services) & set(ledger.services), now + lifetime)
         renew = lifetime != self.lifetime or now >= (self.renewal_due or now + 1)
         dated = self.dated if ledger.operator_signer == self.ledger.operator_signer else max(now, self.dated + 1)
         return replace(self, ledger=ledger, dated=dated, issued=now if renew else self.issued, lifetime=lifetime)

@@ -6,7 +6,8 @@ import pytest
 from msgspec.structs import replace
 
 from provision.broker import Endpoint, LocalServer
-from provision.credentials import Key, Login, jwt
+from provision.credentials import AccountSpec, Key, Login, jwt
+from provision.credentials.issuer import revoked_keys
 from provision.credentials.keys import OPERATOR
 from provision.deploy.environment import Environment
 from provision.deploy.keyring import Keyring
@@ -37,6 +38,24 @@ def test_credentials_are_renewed_at_half_their_life_and_are_the_same_on_any_mach
 
     assert login(44) == login(0)
     assert [jwt.decode(login(days).jwt)["exp"] - first.issued for days in (0, 45)] == [90 * DAY, 135 * DAY]
+
+
+@pytest.mark.parametrize("before", ["", "365d"])
+def test_a_shorter_lifetime_also_ends_the_credentials_that_are_out_already(tmp_path, before):
+    first = Keyring.new(release_of(tmp_path, credential_lifetime=before))
+    release = release_of(tmp_path, credential_lifetime="30d")
+    shortened = first.advanced(release, first.issued)
+
+    def issuer(keyring):
+        return Environment(release.site, keyring).issuer
+
+    def revoked(days):
+        later = issuer(shortened.advanced(release, first.issued + days * DAY))
+        return revoked_keys(later.account_claims(AccountSpec(name="till")))
+
+    old = jwt.decode(issuer(first).user("till", 0).jwt)["sub"]
+    assert jwt.decode(issuer(shortened).user("till", 0).jwt)["sub"] != old
+    assert (revoked(29), revoked(30)) == ([], [old])
 
 
 def test_a_stage_can_be_repeated_but_not_skipped(tmp_path):
