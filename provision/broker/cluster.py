@@ -21,11 +21,18 @@ T = TypeVar("T")
 Json = dict[str, Any]
 
 TIMEOUT = 30.0
+_RETRY_SECONDS = 30
 _IN_FLIGHT = 32
 _WATCH_SECONDS = 1
 _AGAIN = "run it again; it goes on from where it stopped"
 _UPDATE = "$SYS.REQ.CLAIMS.UPDATE"
-_NOT_READY = (10008, 10118)  # JetStream has no leader yet; the stream is offline.
+_NO_LEADER = 10008
+# Errors that pass while a cluster starts or elects a leader, and what to do about one that stays.
+_PASSING = {
+    _NO_LEADER: "check that JetStream is on, and that most of the nodes are up",
+    10118: "bring back the nodes that hold the stream",
+    10005: "check that as many nodes as `replicas` are up, each with JetStream and room for `storage`",
+}
 
 
 class Node(msgspec.Struct, frozen=True):
@@ -183,19 +190,22 @@ class Cluster:
         return await self.request(account, f"$JS.API.{api}", msgspec.json.encode(body) if body else b"", allow=allow)
 
     async def request(self, account: str, subject: str, payload: bytes, *, allow: int = 0) -> Json:
-        """Tries again while a cluster elects a leader or loads the account."""
-        client, deadline = await self.admin(account), time.monotonic() + TIMEOUT
+        """Tries again while a cluster elects a leader, finds its peers or loads the account."""
+        client, deadline = await self.admin(account), time.monotonic() + _RETRY_SECONDS
         while True:
             try:
                 reply: Json = msgspec.json.decode((await client.request(subject, payload, TIMEOUT / 3)).data)
             except (nats.errors.NoRespondersError, TimeoutError):
-                reply = {"error": {"err_code": _NOT_READY[0], "description": "JetStream does not answer"}}
+                reply = {"error": {"err_code": _NO_LEADER, "description": "JetStream does not answer"}}
             if not (error := reply.get("error")):
                 return reply
             if error.get("err_code") == allow:
                 return {}
-            if error.get("err_code") not in _NOT_READY or time.monotonic() > deadline:
-                raise Unreachable(f"the server refuses {subject} in the account {account}: {error['description']}")
+            refusal = f"the server refuses {subject} in the account {account}: {error['description']}"
+            if not (fix := _PASSING.get(error.get("err_code"))):
+                raise Unreachable(refusal)
+            if time.monotonic() > deadline:
+                raise Unreachable(f"{refusal}, still after {_RETRY_SECONDS} s\n  fix: {fix}; then run it again")
             await asyncio.sleep(0.1)
 
 
