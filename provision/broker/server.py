@@ -21,6 +21,7 @@ _HOW_TO_GET_IT = (
     "install 2.14 or later from https://github.com/nats-io/nats-server/releases, "
     "or run `go install github.com/nats-io/nats-server/v2@v2.15.3`"
 )
+_LEAST_ROOM = 1 << 20
 _PATIENCE = 120  # A server with thousands of consumers takes long to start and to stop.
 
 
@@ -72,6 +73,8 @@ class LocalServer:
         """Returns its URL once it is ready; with no port, a free one. Unless detached, it ends with this process."""
         command = [find_program(self.program), "-c", str(config.absolute()), "-a", LOOPBACK, "-p", str(port or -1)]
         self.folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+        if shutil.disk_usage(self.folder).free < _LEAST_ROOM:  # It would run, and could neither log nor name its port.
+            raise Unreachable(f"the disk of {self.folder} is full\n  fix: free some space, and run it again")
         with self._pid_file.open("a") as pid_file:
             if not _lock(pid_file, fcntl.LOCK_EX):
                 raise Unreachable(f"a server already runs in {self.folder}, as process {self.pid}\n  fix: stop it")

@@ -1,5 +1,6 @@
 """The local server's life, and logging in."""
 
+import shutil
 import signal
 import socket
 import subprocess
@@ -57,6 +58,14 @@ async def test_a_detached_server_stays_until_it_is_stopped(server):
 def test_a_port_in_use_is_named(server):
     with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(Unreachable, match="choose another port"):
         server.start(server.folder / "nats.conf", taken.getsockname()[1])
+
+
+def test_a_full_disk_is_named_before_a_server_starts(tmp_path, monkeypatch):
+    full = shutil.disk_usage(tmp_path)._replace(free=0)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: full)
+    with pytest.raises(Unreachable, match="is full"):
+        LocalServer(tmp_path, require("nats-server")).start(tmp_path / "server.conf")
+    assert not list(tmp_path.iterdir())
 
 
 def test_a_missing_or_old_program_is_named(tmp_path):
