@@ -89,7 +89,7 @@ def test_the_manuals_watchdog_leaves_a_connected_sidecar_alone(deploy):
     assert not any("shut" in line.lower() for line in billing.daprd.log)
 
 
-@pytest.mark.skipif(not os.environ.get("PROVISION_LONG_TESTS"), reason="takes minutes; set PROVISION_LONG_TESTS=1")
+@pytest.mark.long
 def test_after_a_long_outage_a_sidecar_needs_a_restart_and_has_lost_nothing(deploy):
     platform = deploy(POLICY)
     billing = platform.run("billing")

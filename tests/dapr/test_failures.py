@@ -1,7 +1,6 @@
 """Handlers that fail, and messages that no handler can take."""
 
 import json
-import os
 import time
 from itertools import pairwise
 
@@ -135,7 +134,7 @@ def test_dapr_drops_a_message_for_a_route_that_is_not_found(deploy, monkeypatch)
     assert platform.stored("dead") == {"orders.new-dead": 1}
 
 
-@pytest.mark.skipif(not os.environ.get("PROVISION_LONG_TESTS"), reason="takes minutes; set PROVISION_LONG_TESTS=1")
+@pytest.mark.long
 def test_with_the_defaults_a_long_failure_loses_nothing_and_repeats_no_letter(deploy):
     platform = deploy(POLICY)
 
