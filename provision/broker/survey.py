@@ -75,7 +75,7 @@ async def survey(cluster: Cluster, desired: Desired, suspects: Container[str] | 
 
 
 def _caught_up(cluster: Cluster, found: Survey) -> Ledger:
-    """The broker may know of services and revocations that an older ledger does not."""
+    """The broker may know of services, revocations and signing keys that an older ledger does not."""
     ledger, live = cluster.issuer.ledger, found.live.accounts
     if not found.desired.is_one_account:
         running = {name for name, account in live.items() if is_service_account(name) and account.active}
@@ -85,7 +85,13 @@ def _caught_up(cluster: Cluster, found: Survey) -> Ledger:
         dead = revoked_keys(found.account(name).claims)
         while dead and cluster.issuer.user_key(name, ledger.of(name).user.current).public in dead:
             ledger = ledger.revoked(name)
-    return ledger
+    later = {}
+    for name in ledger.services:
+        lineage = ledger.of(name)
+        signer = lineage.signer.caught_up(cluster.issuer.signer_generations(name, found.account(name).claims))
+        if signer != lineage.signer:
+            later[name] = replace(lineage, signer=signer)
+    return ledger.updated(later)
 
 
 def with_live_sinks(spec: AccountSpec, account: LiveAccount) -> AccountSpec:

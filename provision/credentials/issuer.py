@@ -17,6 +17,7 @@ from provision.plan import Permission
 
 ADMIN_LIFETIME = 3600
 LARGEST_JWT = 1 << 20
+_MOST_MISSED_ROTATIONS = 100
 # A revocation covers what was issued up to its time. With the year 9999 it covers the key, whenever it is issued again.
 FOR_EVER = 253_402_300_799
 
@@ -96,6 +97,18 @@ class Issuer:
 
     def _signer(self, name: str, generation: int) -> Key:
         return self._key(ACCOUNT, f"signer {generation} {name}")
+
+    def signer_generations(self, name: str, claims: Claims) -> list[int]:
+        """Those that an account's claims trust, also if they are later than the ledger knows."""
+        scopes = claims.get("nats", {}).get("signing_keys", ())
+        keys = {scope["key"] for scope in scopes if isinstance(scope, dict)}
+        found: list[int] = []
+        for generation in range(self.ledger.of(name).signer.newest + _MOST_MISSED_ROTATIONS):
+            if len(found) == len(keys):
+                break
+            if self._signer(name, generation).public in keys:
+                found.append(generation)
+        return found
 
     def user_key(self, service: str, generation: int) -> Key:
         return self._key(USER, f"user {generation} {service}")

@@ -1,6 +1,6 @@
 """Which generation of each key is in force. The ledger holds no secret; with the seed, it gives every key."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -28,6 +28,11 @@ class Generations(Struct, frozen=True, omit_defaults=True):
 
     def retired(self) -> "Generations":
         return replace(self, oldest=self.current)
+
+    def caught_up(self, in_force: Collection[int]) -> "Generations":
+        """No earlier than what a broker trusts, so that a key that was retired there stays so."""
+        oldest = max(self.oldest, min(in_force, default=0))
+        return Generations(oldest, max(self.current, oldest), max([self.newest, *in_force]))
 
 
 class Lineage(Struct, frozen=True, omit_defaults=True):

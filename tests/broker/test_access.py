@@ -88,11 +88,13 @@ async def test_rotation_has_a_grace_period_and_revocation_has_none():
         assert (await deploy(Ledger())).seed == fourth.seed
         assert [await refused(broker, login) for login in (first, second, third, fourth)] == [True, True, True, False]
 
-        signer = Generations().announced().switched()
+        before, signer = broker.issuer.ledger, Generations().announced().switched()
         fifth = await deploy(broker.issuer.ledger.with_signer("till", signer))
         assert [await refused(broker, login) for login in (fourth, fifth)] == [False, False]
         await deploy(broker.issuer.ledger.with_signer("till", signer.retired()))
         assert [await refused(broker, login) for login in (fourth, fifth)] == [True, False]
+        await deploy(before)  # As from a state that was restored from a backup.
+        assert [await refused(broker, login) for login in (fourth, fifth, broker.login("till"))] == [True, False, False]
         assert await refused(broker, Issuer(new_seed()).user("till", 1))
 
 
