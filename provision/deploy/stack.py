@@ -24,6 +24,8 @@ _PASSPHRASE = "PULUMI_CONFIG_PASSPHRASE"
 _FIXES = {
     "passphrase": f"set {_PASSPHRASE} to the stack's passphrase",
     "no stack named": "deploy it first, or log in to the backend that has its state",
+    "no space left": "free some space, then run `pulumi cancel` and `pulumi up`",
+    "unexpected end of JSON": "a full disk or a kill may have left an empty lock; run `pulumi cancel` and `pulumi up`",
     "locked": "wait for the other run to end; if it was killed, run `pulumi cancel` and `pulumi up`",
 }
 

@@ -83,6 +83,10 @@ def test_what_is_refused_changes_nothing(local):
     assert "write 'nats:storage'" in said
     local.configure(replicaz=None, **{"nast:storage": None})
     assert "incorrect passphrase" in local.provision("revoke", "till", code=3, PULUMI_CONFIG_PASSPHRASE="wrong")
+    (lock := local.root / "out/.pulumi/locks/organization/nats/local/left-by-a-full-disk.json.tmp").touch()
+    assert "run `pulumi cancel`" in local.provision("revoke", "till", code=3)
+    local.pulumi("cancel", "--yes")
+    assert not lock.exists()
     assert "write 'till'" in local.provision("revoke", "til", code=2)
     assert (local.files(), {each["urn"] for each in local.resources()}) == (files, urns)
 
