@@ -3,7 +3,7 @@
 from provision.broker.cluster import Cluster
 from provision.broker.connection import Endpoint, LoginRefused, connect
 from provision.broker.desired import Desired
-from provision.broker.reconcile import Outcome, apply, observe, rehearse, vet
+from provision.broker.reconcile import Outcome, apply, observe, rehearse
 from provision.broker.sandbox import Broker, empty_server_config
 from provision.broker.server import LocalServer
 from provision.broker.survey import Difference
@@ -28,5 +28,4 @@ __all__ = [
     "free_port",
     "observe",
     "rehearse",
-    "vet",
 ]

@@ -46,13 +46,6 @@ async def observe(endpoint: Endpoint, issuer: Issuer, wanted: Plan | Desired) ->
         return (await survey(cluster, _desired(wanted))).differences
 
 
-async def vet(
-    endpoint: Endpoint, issuer: Issuer, wanted: Plan | Desired, *, discard: Discard = KEEP_ALL
-) -> list[Difference]:
-    """As `observe`, but raises Refused where `apply` would."""
-    return list((await rehearse(endpoint, issuer, _desired(wanted), discard)).changes)
-
-
 async def rehearse(endpoint: Endpoint, issuer: Issuer, desired: Desired, discard: Discard = KEEP_ALL) -> Outcome:
     """What `apply` would return or refuse. It changes nothing."""
     async with Cluster.open(endpoint, issuer) as cluster:
