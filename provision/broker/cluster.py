@@ -30,6 +30,7 @@ _NO_LEADER = 10008
 # Errors that pass while a cluster starts or elects a leader, and what to do about one that stays.
 _PASSING = {
     _NO_LEADER: "check that JetStream is on, and that most of the nodes are up",
+    10039: "check that JetStream is on in every node",  # Also said by a node that is still loading the account.
     10118: "bring back the nodes that hold the stream",
     10005: "check that as many nodes as `replicas` are up, each with JetStream and room for `storage`",
 }
