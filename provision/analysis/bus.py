@@ -26,7 +26,7 @@ class Link(NamedTuple):
         )
 
 
-@lru_cache(maxsize=1 << 16)
+@lru_cache(maxsize=1 << 10)
 def permitted(permission: Permission, *, subscribing: bool = False) -> SubjectSet:
     allow, denied = [parse(pattern) for pattern in permission.allow or (">",)], SubjectSet.of(*permission.deny)
     if subscribing:

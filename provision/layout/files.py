@@ -69,7 +69,9 @@ class Files:
 
     @cached_property
     def _preloaded(self) -> dict[str, str]:
-        return preloaded(self.folder.lines(SERVER_CONFIG))
+        """Less the accounts that have a file, which for a large fleet are hundreds of megabytes."""
+        filed = [name for name in self.plan.accounts if (self.folder.root / _account_path(name)).exists()]
+        return preloaded(self.folder.lines(SERVER_CONFIG), but={self.issuer.account_key(name).public for name in filed})
 
     def _account(self, spec: AccountSpec, old: str | None) -> str:
         # A name that is used again must be dated after its suspension, which only the server's config still holds.

@@ -1,7 +1,7 @@
 """nats-server.conf."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from pathlib import PurePath
 
 from provision.credentials import SYSTEM, Issuer
@@ -33,5 +33,5 @@ def server_config_in_parts(
     )
 
 
-def preloaded(lines: Iterable[str]) -> dict[str, str]:
-    return {found[1]: found[2] for line in lines if (found := _PRELOADED.match(line))}
+def preloaded(lines: Iterable[str], but: Container[str]) -> dict[str, str]:
+    return {found[1]: found[2] for line in lines if (found := _PRELOADED.match(line)) and found[1] not in but}

@@ -31,7 +31,7 @@ class Transform:
         self._is_identity = in_place and self.source == self.target
 
     @staticmethod
-    @lru_cache(maxsize=1 << 16)
+    @lru_cache(maxsize=1 << 13)
     def of(source: str, target: str) -> "Transform":
         return Transform(source, target)
 
