@@ -104,7 +104,14 @@ def test_the_configuration_shuts_the_store_of_secrets(pod, tmp_path, configured)
 def test_a_new_service_in_the_components_scopes_reloads_only_a_sidecar_without_the_configuration(pod):
     with pod.sidecar(configured=True) as configured, pod.sidecar(configured=False) as control:
         (file,) = (path for path in pod.resources.iterdir() if "kind: Component" in path.read_text())
-        file.write_text(file.read_text().replace("- audit\n", "- audit\n- newcomer\n"))
-        eventually(lambda: any("Closing existing Component" in line for line in control.log))
+        edited = file.read_text().replace("- audit\n", "- audit\n- newcomer\n")
+
+        def is_reloaded():
+            # A sidecar is ready before it watches its files, and never learns of an edit made in between.
+            if not (reloaded := any("Closing existing Component" in line for line in control.log)):
+                file.write_text(edited)
+            return reloaded
+
+        eventually(is_reloaded, pause=2)
         configured.publish("orders.new")
         assert not any("Closing existing" in line or "Hot reloading enabled" in line for line in configured.log)
