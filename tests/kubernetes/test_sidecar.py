@@ -2,6 +2,7 @@
 
 import base64
 import json
+from itertools import count
 from urllib.error import HTTPError
 from urllib.request import urlopen
 
@@ -104,12 +105,13 @@ def test_the_configuration_shuts_the_store_of_secrets(pod, tmp_path, configured)
 def test_a_new_service_in_the_components_scopes_reloads_only_a_sidecar_without_the_configuration(pod):
     with pod.sidecar(configured=True) as configured, pod.sidecar(configured=False) as control:
         (file,) = (path for path in pod.resources.iterdir() if "kind: Component" in path.read_text())
-        edited = file.read_text().replace("- audit\n", "- audit\n- newcomer\n")
+        staged, numbers = pod.resources.parent / "staged.yaml", count()
 
         def is_reloaded():
-            # A sidecar is ready before it watches its files, and never learns of an edit made in between.
+            # Whole, since a half-written file reads as a removal; and anew each time, in case an edit goes unseen.
             if not (reloaded := any("Closing existing Component" in line for line in control.log)):
-                file.write_text(edited)
+                staged.write_text(file.read_text().replace("- audit\n", f"- audit\n- newcomer{next(numbers)}\n"))
+                staged.replace(file)
             return reloaded
 
         eventually(is_reloaded, pause=2)
