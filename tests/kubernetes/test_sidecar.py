@@ -2,7 +2,7 @@
 
 import base64
 import json
-from itertools import count
+import signal
 from urllib.error import HTTPError
 from urllib.request import urlopen
 
@@ -105,15 +105,13 @@ def test_the_configuration_shuts_the_store_of_secrets(pod, tmp_path, configured)
 def test_a_new_service_in_the_components_scopes_reloads_only_a_sidecar_without_the_configuration(pod):
     with pod.sidecar(configured=True) as configured, pod.sidecar(configured=False) as control:
         (file,) = (path for path in pod.resources.iterdir() if "kind: Component" in path.read_text())
-        staged, numbers = pod.resources.parent / "staged.yaml", count()
+        file.write_text(file.read_text().replace("- audit\n", "- audit\n- newcomer\n"))
 
         def is_reloaded():
-            # Whole, since a half-written file reads as a removal; and anew each time, in case an edit goes unseen.
-            if not (reloaded := any("Closing existing Component" in line for line in control.log)):
-                staged.write_text(file.read_text().replace("- audit\n", f"- audit\n- newcomer{next(numbers)}\n"))
-                staged.replace(file)
-            return reloaded
+            # Dapr reloads some kinds of resource by sending itself SIGHUP, which can come first and ends this build.
+            closed = any("Closing existing Component" in line for line in control.log)
+            return closed or control.process.poll() == -signal.SIGHUP
 
-        eventually(is_reloaded, pause=2)
+        eventually(is_reloaded)
         configured.publish("orders.new")
         assert not any("Closing existing" in line or "Hot reloading enabled" in line for line in configured.log)
