@@ -2,7 +2,8 @@
 
 A mapping puts a publish in a *lane*, `_OUT._n.<subject>`, and the lane's imports lead to the streams. The server picks
 any one of overlapping mappings, so each lane carries all of its subjects to all of their destinations: once, whichever
-is picked. A subject that no stream stores leaves through an *outlet*, from which its readers import it.
+is picked. A subject that no stream stores leaves through an *outlet*, from which its readers import it. The server
+tries every publish against each mapping of the account, so a whole pattern that meets no other has none.
 
 The answer to a publish goes to any reply subject that the client names, past its permissions. So whatever is cut out
 of a pattern is stopped by a mapping to the sink, too.
@@ -15,6 +16,7 @@ from provision.compiler.draft import Draft
 from provision.compiler.fences import (
     Unenforceable,
     allow_and_deny,
+    disjoint_cover,
     entry,
     first_overlap,
     require_anchored,
@@ -24,7 +26,7 @@ from provision.compiler.fences import (
 from provision.compiler.storage import Storage
 from provision.plan import Export, names
 from provision.policy import Grant
-from provision.subjects import Pattern, PatternIndex, SubjectSet, meet, show, spell
+from provision.subjects import Pattern, PatternIndex, SubjectSet, admitted, meet, show, spell, widen
 
 _NEVER_PUBLISHED = ("$JS.>", "$SYS.>", names.INBOX, f"{names.ASKED}.>", f"{names.CHECKPOINT}.>", f"{names.SINK}.>")
 
@@ -49,10 +51,16 @@ class _Router:
         self.lanes: list[Pattern] = []
         self._lane_numbers: set[int] = set()
         allow = spelt_out(allow)
-        for lane in spelt_out(piece for pattern in allow for _, piece in self._stored_pieces(pattern)):
-            self._add_stored_lane(lane)
-        stored_lanes = SubjectSet.of(*self.lanes)
-        if unstored := [pattern for pattern in allow if self.granted.within(pattern) - stored_lanes]:
+        stored = spelt_out(piece for pattern in allow for _, piece in self._stored_pieces(pattern))
+        stored_lanes = SubjectSet.of(*stored)
+        unstored = [pattern for pattern in allow if self.granted.within(pattern) - stored_lanes]
+        heard = [admitted(widen(term.pattern)) for term in grant.subscribe.terms]
+        # Requests arrive by imports that may be joined into wider ones, and must not go on into a stream.
+        heard += disjoint_cover(pattern for pattern in heard if grant.answers.overlapping(pattern))
+        others = PatternIndex((pattern, pattern) for pattern in (*stored, *unstored, *heard))
+        for lane in stored:
+            self._add_stored(lane, alone=len(others.overlapping(lane)) == 1 and lane[0] not in ("*", ">"))
+        if unstored:
             self._add_unstored(unstored, stored_lanes, grant.subscribe)
 
     def _holes(self, pattern: Pattern) -> list[Pattern]:
@@ -74,14 +82,18 @@ class _Router:
         self.draft.publish.add(prefix, [lane], self._holes(lane) + reserved_parts(lane, _NEVER_PUBLISHED[:3]))
         return prefix
 
-    def _add_stored_lane(self, lane: Pattern) -> None:
-        prefix = source = self._add_lane(lane)
+    def _add_stored(self, lane: Pattern, *, alone: bool) -> None:
         by_stream: dict[str, list[Pattern]] = {}
         for stream, piece in self._stored_pieces(lane):
             by_stream.setdefault(stream, []).append(piece)
-        holes = self._holes(lane)
-        if any(self.storage.declared[stream].within(hole) for stream in by_stream for hole in holes):
-            source = self._add_checkpoint(prefix, lane, holes)
+        holes, rest = self._holes(lane), self.granted.within(lane) - self.storage.everything
+        # With no lane, an answer that is aimed at a hole would be stored under some other subject of the pattern.
+        if alone and not holes and not rest:
+            self.draft.publish.add(prefix := "", [lane], ())
+        else:
+            prefix = self._add_lane(lane)
+        cuts_a_stream = any(self.storage.declared[stream].within(hole) for stream in by_stream for hole in holes)
+        source = self._add_checkpoint(prefix, lane, holes) if cuts_a_stream else prefix
         for stream, pieces in by_stream.items():
             doors = spelt_out(pieces)
             if pair := first_overlap(doors):
@@ -93,7 +105,7 @@ class _Router:
                 )
             for door in map(spell, doors):
                 self.draft.take("service", names.stream_account(stream), f"{names.DOOR}.{door}", source + door)
-        if rest := self.granted.within(lane) - self.storage.everything:
+        if rest:
             self._add_lane_outlets(prefix, lane, rest)
 
     def _add_checkpoint(self, prefix: str, lane: Pattern, holes: list[Pattern]) -> str:

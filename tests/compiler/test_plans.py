@@ -110,3 +110,21 @@ def test_a_responder_for_every_service_may_also_publish_a_pattern_with_a_hole(tm
     }
     data = {"version": 1, "name": "n", "channels": channels, "streams": streams}
     assert provision.load(write_policy(tmp_path, data | {"services": {"hub": {}, "one": {}}})).check().failures == []
+
+
+@pytest.mark.parametrize(
+    ("more", "lanes"),
+    [
+        ({"subjects": ["b.>"], "subscribers": ["s"]}, []),
+        ({"subjects": ["a.x.b.c"], "subscribers": ["s"]}, ["a.*.b.>"]),
+        ({"subjects": ["a.x.>"], "publishers": ["s"]}, ["a.*.b.>", "a.x.>"]),
+        ({"subjects": ["b.>"], "except": ["b.c.>"], "publishers": ["s"]}, ["b.>"]),
+    ],
+    ids=["alone", "read", "overlapped", "holed"],
+)
+def test_a_pattern_has_a_lane_only_if_it_needs_one(tmp_path, more, lanes):
+    channels = {"one": {"subjects": ["a.*.b.>"], "publishers": ["s"]}, "more": more}
+    streams = {name: {"subjects": [f"{name}.>"]} for name in "ab"}
+    data = {"version": 1, "name": "n", "channels": channels, "streams": streams, "services": {"s": {}}}
+    mappings = provision.load(write_policy(tmp_path, data)).require_passing().plan.accounts["s"].mappings
+    assert [each.source for each in mappings if each.target.startswith("_OUT.")] == lanes

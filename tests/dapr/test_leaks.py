@@ -152,10 +152,9 @@ def test_l5_no_answer_can_be_aimed_at_live(platform, insider, service):
     for subject in answered:
         for target in forged_targets(platform):
             insider.send(subject, {}, target)
-    # The control: aimed at the lane of a subject that it may publish, an answer is stored.
-    lane = next(mapping.target for mapping in plan.accounts[service].mappings if mapping.source == "notes")
+    # The control: aimed at a subject that it may publish, an answer is stored.
     notes = platform.stored("notes")
-    insider.send(answered[1 if service == "paper" else 2], {}, lane)
+    insider.send(answered[1 if service == "paper" else 2], {}, "notes")
     eventually(lambda: platform.stored("notes") != notes, timeout=10)
     insider.control()
     assert_nothing_was_forged(platform)

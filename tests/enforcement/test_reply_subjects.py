@@ -42,7 +42,7 @@ def without_sinks(plan):
 @synchronous
 async def test_the_trials_find_a_door_that_only_a_permission_closes():
     plan = plan_of(policy("ab"))
-    lane = next(each.target for each in plan.accounts["s0"].mappings if each.source == "b.>").removesuffix("b.>")
+    lane = next(each.target for each in plan.accounts["s0"].mappings if each.source == "a.>").removesuffix("a.>")
     imports = (*plan.accounts["s0"].imports, Import("service", "stream.a", "_IN._.a.b.a", f"{lane}a.b.a"))
     async with started(with_writer(plan, imports=imports)) as broker:
         with pytest.raises(AssertionError, match="s0 reaches these by a reply subject"):
