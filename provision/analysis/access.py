@@ -1,10 +1,13 @@
 """What each service can do: its grant, plus whatever the Plan lets it reach beyond that, plus its gateways'."""
 
+from collections.abc import Hashable, Iterable
 from functools import cached_property
 from typing import NamedTuple
 
+from provision.analysis.gaps import Gaps
 from provision.analysis.holders import Holders
 from provision.analysis.routes import Reach, Routes
+from provision.analysis.slices import Slice, Slicer
 from provision.plan import Cohort, Plan, Service
 from provision.policy import ACTIONS, Action
 from provision.subjects import SubjectSet
@@ -26,6 +29,9 @@ class Access:
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
         self._standings: dict[object, dict[Action, Standing]] = {}
+        self._slicer = Slicer(plan)
+        self._slices: dict[Hashable, tuple[Reach, ...]] = {}  # Those that are exact.
+        self._services: dict[str, list[Reach] | None] = {}
         self._holders: dict[Action, Holders] = {}
 
     @cached_property
@@ -41,8 +47,51 @@ class Access:
                 found.setdefault(caller, []).append(cohort.model.service)
         return found
 
+    @cached_property
+    def gaps(self) -> Gaps:
+        return Gaps(self.plan, self.routes)
+
+    def own(self, model: Service, action: Action) -> SubjectSet:
+        """What it can do with its own credentials. `model` is the first member of a cohort, here and below."""
+        return granted(model, action) if self.is_exact(model) else self.standing(model, action).subjects
+
+    def excess(self, model: Service, action: Action) -> list[Reach]:
+        return [] if self.is_exact(model) else self.standing(model, action).excess
+
+    def pushed(self, model: Service) -> list[Reach]:
+        """What consumers deliver to it."""
+        if (found := self._by_slices(model)) is not None:
+            return found
+        return [reach for reach in self.standing(model, "subscribe").reach if reach.consumer]
+
+    def is_exact(self, model: Service) -> bool:
+        """Whether each slice of its account was proved to do just what is granted. If not, `standing` decides."""
+        return self._by_slices(model) is not None
+
+    def _by_slices(self, model: Service) -> list[Reach] | None:
+        if model.name not in self._services:
+            slices = self._slicer.slices(model, self.routes.buses[model.account])
+            self._services[model.name] = None if slices is None else self._follow(model, slices)
+        return self._services[model.name]
+
+    def _follow(self, model: Service, slices: Iterable[Slice]) -> list[Reach] | None:
+        """What consumers deliver in these slices, or None if one of them is not exact."""
+        pushed: list[Reach] = []
+        for each in slices:
+            if (found := self._slices.get(each.key)) is None:
+                user, bus = each.alone(model)
+                reaches = dict(zip(ACTIONS, self.routes.reach(user, bus), strict=True))
+                for action, reach in reaches.items():
+                    if not all(self.counted(one, action) <= granted(user, action) for one in reach):
+                        return None
+                if any(self.gaps.of(user, reaches)):
+                    return None
+                found = self._slices[each.key] = tuple(reach for reach in reaches["subscribe"] if reach.consumer)
+            pushed += found
+        return pushed
+
     def standing(self, model: Service, action: Action) -> Standing:
-        """With its own credentials. `model` is the first member of a cohort."""
+        """Of its whole account."""
         key = (model.account, model.publish, model.subscribe)
         if key not in self._standings:
             self._standings[key] = {}
@@ -60,9 +109,9 @@ class Access:
     def of_cohort(self, cohort: Cohort, action: Action) -> SubjectSet:
         """What the first member can do, by itself or through a gateway."""
         model = cohort.model.service
-        subjects = self.standing(model, action).subjects
+        subjects = self.own(model, action)
         for gateway in self.gateways.get(model.name, ()):
-            subjects |= self.standing(gateway, action).subjects
+            subjects |= self.own(gateway, action)
         return subjects
 
     def of(self, service: str, action: Action) -> SubjectSet:

@@ -1,12 +1,25 @@
 """One account of a Plan, indexed for following messages into it and out of it."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 from functools import cached_property, lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from provision.diagnostics import Span
 from provision.plan import Account, Consumer, Import, Permission, Service, Stream
-from provision.subjects import EVERYTHING, Pattern, PatternIndex, SubjectSet, Transform, admitted, covers, parse
+from provision.subjects import (
+    EVERYTHING,
+    Pattern,
+    PatternIndex,
+    SubjectSet,
+    Term,
+    Transform,
+    admitted,
+    as_target,
+    covers,
+    parse,
+)
+
+T = TypeVar("T")
 
 
 class Link(NamedTuple):
@@ -39,8 +52,16 @@ def _is_covered(pattern: Pattern, subjects: SubjectSet) -> bool:
     return any(covers(term.pattern, pattern) for term in subjects.overlapping(pattern))
 
 
-def matching(index: PatternIndex[Link], subjects: SubjectSet) -> Iterable[Link]:
-    return {link: None for term in subjects.terms for link in index.overlapping(term.pattern)}
+def matching(index: PatternIndex[T], subjects: SubjectSet) -> Collection[T]:
+    if not index or not subjects.terms:
+        return ()
+    return {found: None for term in subjects.terms for found in index.overlapping(term.pattern)}
+
+
+class _Mappings(NamedTuple):
+    sources: SubjectSet
+    by_source: PatternIndex[Transform]
+    by_target: PatternIndex[Transform]
 
 
 class Bus:
@@ -52,23 +73,42 @@ class Bus:
         self.users: list[Service] = []
         self.consumers = list(account.consumers)
         self.imported_by: list[Link] = []
-        self._mappings = [Transform.of(mapping.source, mapping.target) for mapping in account.mappings]
-        self._by_source = PatternIndex((mapping.source, mapping) for mapping in self._mappings)
-        self._by_target = PatternIndex((mapping.target, mapping) for mapping in self._mappings)
-        self._mapped = SubjectSet.of(*(mapping.source for mapping in self._mappings))
-        own = [Link(account.name, claim) for claim in account.imports]
-        self.services = PatternIndex((parse(k.claim.local), k) for k in own if k.claim.kind == "service")
-        self.streams = PatternIndex((k.renaming.target, k) for k in own if k.claim.kind == "stream")
+
+    @cached_property
+    def _mappings(self) -> _Mappings:
+        renamings = [Transform.of(mapping.source, mapping.target) for mapping in self.account.mappings]
+        return _Mappings(
+            SubjectSet([Term(each.source) for each in renamings]),
+            PatternIndex((each.source, each) for each in renamings),
+            PatternIndex((each.target, each) for each in renamings),
+        )
+
+    @cached_property
+    def services(self) -> PatternIndex[Link]:
+        name, claims = self.account.name, self.account.imports
+        return PatternIndex([(parse(each.local), Link(name, each)) for each in claims if each.kind == "service"])
+
+    @cached_property
+    def streams(self) -> PatternIndex[Link]:
+        name, claims = self.account.name, self.account.imports
+        return PatternIndex([(as_target(each.local), Link(name, each)) for each in claims if each.kind == "stream"])
 
     def mapped(self, subjects: SubjectSet) -> SubjectSet:
         """The names that subjects get as they enter. Of overlapping mappings, each may be the one."""
-        near = {mapping: None for term in subjects.terms for mapping in self._by_source.overlapping(term.pattern)}
-        return SubjectSet.union([subjects - self._mapped, *(m.image(subjects) for m in near)]) if near else subjects
+        if not self.account.mappings:
+            return subjects
+        sources, by_source, _ = self._mappings
+        near = matching(by_source, subjects)
+        return SubjectSet.union([subjects - sources, *(each.image(subjects) for each in near)]) if near else subjects
 
     def unmapped(self, subjects: SubjectSet) -> SubjectSet:
         """The subjects that get these names as they enter."""
-        near = {mapping: None for term in subjects.terms for mapping in self._by_target.overlapping(term.pattern)}
-        return SubjectSet.union([subjects - self._mapped, *(mapping.preimage(subjects) for mapping in near)])
+        if not self.account.mappings:
+            return subjects
+        sources, _, by_target = self._mappings
+        return SubjectSet.union(
+            [subjects - sources, *(each.preimage(subjects) for each in matching(by_target, subjects))]
+        )
 
     @cached_property
     def anything(self) -> SubjectSet:
@@ -87,7 +127,7 @@ class Bus:
 
     @cached_property
     def requesters(self) -> PatternIndex[Link]:
-        return PatternIndex((k.renaming.target, k) for k in self.imported_by if k.claim.kind == "service")
+        return PatternIndex((as_target(k.claim.subject), k) for k in self.imported_by if k.claim.kind == "service")
 
     @cached_property
     def pushers(self) -> PatternIndex[Consumer]:
@@ -107,5 +147,4 @@ class Bus:
         return PatternIndex((parse(each), stream.name) for stream in self.account.streams for each in stream.listens)
 
     def listening(self, subjects: SubjectSet) -> list[Stream]:
-        near = (name for term in subjects.terms for name in self._listeners.overlapping(term.pattern))
-        return [self.stored[name] for name in dict.fromkeys(near)] if self.stored else []
+        return [self.stored[name] for name in matching(self._listeners, subjects)] if self.stored else []

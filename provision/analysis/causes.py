@@ -53,7 +53,7 @@ class Causes:
 
     def _own(self, service: str, action: Action, subject: str) -> Iterator[Citation]:
         cohort = self.access.plan.cohort_of[service]
-        for reach in self.access.standing(cohort.model.service, action).excess:
+        for reach in self.access.excess(cohort.model.service, action):
             if subject in reach.subjects.renamed(cohort.renaming(service)):
                 yield Citation(self.place_of(service), f"{service} is not granted it, yet reaches it {describe(reach)}")
                 yield from (Citation(at, "this import carries it") for at in reach.through)

@@ -62,10 +62,10 @@ class Prover:
             held = (self.access.of_cohort(cohort, action) for action in ACTIONS)
             for rule in index.judging(service.name, service.roles, within=held):
                 for action in () if self._is_exempt(service, rule) else ACTIONS:
-                    if wrong := forbidden(rule, action, values, self.access.standing(service, action).subjects):
+                    if wrong := forbidden(rule, action, values, self.access.own(service, action)):
                         yield self._broken(rule, action, cohort.names, wrong.example())
                     for gateway in self.access.gateways.get(service.name, ()):
-                        if wrong := forbidden(rule, action, values, self.access.standing(gateway, action).subjects):
+                        if wrong := forbidden(rule, action, values, self.access.own(gateway, action)):
                             key = (rule.name, action, gateway.name, wrong.example())
                             sharing.setdefault(key, []).append(service.name)
         by_name = {rule.name: rule for rule in self.rules}
@@ -94,7 +94,7 @@ class Prover:
     def _shared(self, rule: Rule, action: Action, gateway: str, callers: tuple[str, ...], subject: str) -> Finding:
         plan = self.access.plan
         others = [plan.cohort_of[name].model.service for name in plan.cohort_of[gateway].model.service.callers]
-        bringers = [other.name for other in others if subject in self.access.standing(other, action).subjects]
+        bringers = [other.name for other in others if subject in self.access.own(other, action)]
         held = f"holds that for {listing(bringers)}" if bringers else "is granted that itself"
         return Finding(
             rule=rule.name,

@@ -50,11 +50,14 @@ class Routes:
     def stream(self, account: str, name: str) -> Stream | None:
         return self.buses[account].stored.get(name) if account in self.buses else None
 
-    def reach(self, service: Service) -> tuple[list[Reach], list[Reach]]:
-        """Where the service can write, and what it can read. A queue group reads what a plain subscription does."""
-        bus = self.buses[service.account]
+    def reach(self, service: Service, part: Bus | None = None) -> tuple[list[Reach], list[Reach]]:
+        """Where the service can write, and what it can read. A queue group reads what a plain subscription does.
+
+        `part` is a slice of its account to start from. Another slice may then get an answer, or listen for one.
+        """
+        bus = part or self.buses[service.account]
         writes = list(self.spread(bus, bus.anything & permitted(service.publish), "core"))
-        if self._is_answered(bus, writes):
+        if part or self._is_answered(bus, writes):
             # An answer goes to any reply subject, whatever the permissions say.
             known = {(reach.subjects, reach.account, reach.stream) for reach in writes}
             replies = (reach for reach in self.spread(bus, bus.anything, "reply") if self._is_beyond(reach, bus))
@@ -62,8 +65,8 @@ class Routes:
         listens = permitted(service.subscribe, subscribing=True)
         reads = list(self.heard(bus, listens))
         for reach in list(writes):
-            if not reach.stream and self.buses[reach.account].account.has_jetstream:
-                self._use_api(reach, writes, reads if listens else [])
+            if not reach.stream and self.buses.get(reach.account, bus).account.has_jetstream:
+                self._use_api(reach, writes, reads if part or listens else [])
         return writes, reads
 
     def _is_answered(self, bus: Bus, writes: list[Reach]) -> bool:
@@ -125,7 +128,7 @@ class Routes:
         for link in matching(bus.services, subjects):
             sent = link.renaming.image(subjects)
             yield from self._sent(link.claim.account, sent, route, through + link.places, hops + 1)
-        for link in matching(bus.readers, subjects) if exported else ():
+        for link in matching(bus.readers, subjects) if exported and bus.imported_by else ():
             if heard := link.renaming.image(subjects):
                 yield from self._arrive(self.buses[link.importer], heard, route, through + link.places, hops + 1)
 
@@ -177,7 +180,7 @@ class Routes:
                 copied = Transform.of(stream.republish.source, stream.republish.target).preimage(wanted)
                 if copied := copied & stream.holds:
                     yield Reach(copied, "core", name, stream.name, through=through)
-        for consumer in {c: None for term in wanted.terms for c in bus.pushers.overlapping(term.pattern)}:
+        for consumer in matching(bus.pushers, wanted) if bus.consumers else ():
             if consumer.deliver in wanted and (pushing := bus.stored.get(consumer.stream)):
                 filtered = pushing.holds & SubjectSet.of(*consumer.filters or (">",))
                 yield Reach(filtered, "consumer", name, pushing.name, consumer, through)

@@ -46,8 +46,8 @@ def compact_access(access: Access, name: str, action: Action) -> SubjectSet:
     service = access.plan.cohort_of[name].model.service
     if not (gateways := [service] if service.callers else access.gateways.get(name)):
         return access.of(name, action)
-    own = NOTHING if service.callers else access.standing(service, action).subjects
-    return SubjectSet.union([own, *(_fold_if_large(access.standing(each, action).subjects) for each in gateways)])
+    own = NOTHING if service.callers else access.own(service, action)
+    return SubjectSet.union([own, *(_fold_if_large(access.own(each, action)) for each in gateways)])
 
 
 @lru_cache(maxsize=64)

@@ -4,18 +4,19 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import islice
 
-from provision.compiler.cohorts import group_services
+from provision.compiler.cohorts import group_services, value_kinds
 from provision.compiler.dapr import SidecarCompiler
 from provision.compiler.draft import Draft
 from provision.compiler.fences import Unenforceable
 from provision.compiler.links import MOST_LINKS, Links
-from provision.compiler.publishing import Outlet, route_publishes
+from provision.compiler.parts import Parts
+from provision.compiler.publishing import Outlet
 from provision.compiler.storage import Storage
 from provision.compiler.subscribing import Reading
 from provision.diagnostics import MOST_FAULTS, BadInput, Diagnostic
 from provision.plan import Account, Cohort, Member, Plan, Service, Sidecar, names
 from provision.policy import Grant, Grants, model
-from provision.subjects import Pattern, TooComplex
+from provision.subjects import Pattern, SubjectSet, TooComplex, show
 
 
 def compile_plan(grants: Grants) -> Plan:
@@ -27,6 +28,7 @@ class _Compiler:
         self.grants, self.policy = grants, grants.policy
         self.storage = Storage(grants)
         self.faults: list[Diagnostic] = list(islice(self.storage.faults(), MOST_FAULTS))
+        self.parts = Parts(self.storage, value_kinds(grants, self.storage))
         self.shared: dict[str, Account] = {}
         self.drafts: dict[str, Draft] = {}
         self.granted: dict[str, Grant] = {}
@@ -39,7 +41,7 @@ class _Compiler:
                 self.shared[names.stream_account(stream.name)] = self.storage.account(stream)
             except Unenforceable as error:
                 self.faults.append(stream.place.fault(f"stream {stream.name!r} {error.cause}", error.fix))
-        groups = group_services(self.grants, self.storage)
+        groups = group_services(self.grants, self.storage, self.parts.kinds)
         links = self._draft_accounts([group[0] for group in groups])
         # An account that lists the instances of a `{name}` names the model's twins, and so cannot stand for them.
         if any(map(self._names_a_twin, groups)):
@@ -55,19 +57,34 @@ class _Compiler:
 
     def _draft_accounts(self, services: list[model.Service]) -> Links:
         outlets: dict[str, list[Outlet]] = {}
+        linked: dict[str, SubjectSet] = {}
         for service in services:
             with self._compiling(service):
-                draft = self.drafts[service.name] = Draft(service.name, service.values.items())
-                grant = self.granted[service.name] = self.grants.of(service.name)
-                self.grants.require_values(service)
-                outlets[service.name] = route_publishes(draft, grant, self.storage)
+                outlets[service.name], linked[service.name] = self._draft_parts(service)
         links = Links(outlets, self.drafts, self.granted, self.storage)
         for name in outlets:
             if links.count <= MOST_LINKS:
                 with self._compiling(self.policy.services[name]):
-                    self._add_reading(self.policy.services[name], links)
+                    self._connect(self.policy.services[name], linked[name], links)
         self._stop_on_faults()
         return links
+
+    def _draft_parts(self, service: model.Service) -> tuple[list[Outlet], SubjectSet]:
+        """All that depends on no other service. Returns its outlets, and what it may read from the others'."""
+        name, placeholders = service.name, {value: f"{{{key}}}" for key, value in sorted(service.values.items())}
+        draft = self.drafts[name] = Draft(name, placeholders)
+        grant = self.granted[name] = self.grants.of(name)
+        self.grants.require_values(service)
+        parts = self.parts.of(grant, self._barred(service), placeholders)
+        for part in parts:
+            draft.add(part.draft)
+        outlets = sorted((outlet for part in parts for outlet in part.outlets), key=lambda each: show(each.pattern))
+        linked = SubjectSet.union([part.linked for part in parts]).ordered()
+        return [outlet._replace(writer=name) for outlet in outlets], linked
+
+    def _barred(self, service: model.Service) -> list[Pattern]:
+        never = (template for guard in self.grants.guards(service) for template in guard.never.get("subscribe", ()))
+        return [model.fill(template, service.values) or () for template in never]
 
     def _names_a_twin(self, group: list[model.Service]) -> bool:
         if len(group) == 1:
@@ -75,15 +92,14 @@ class _Compiler:
         foreign = self.drafts[group[0].name].tokens().difference(group[0].values.values())
         return any(not foreign.isdisjoint(twin.values.values()) for twin in group[1:])
 
-    def _add_reading(self, service: model.Service, links: Links) -> None:
+    def _connect(self, service: model.Service, linked: SubjectSet, links: Links) -> None:
         draft, grant = self.drafts[service.name], self.granted[service.name]
-        reading = Reading(grant.subscribe, self.storage)
         if service.dapr:
-            compiler = SidecarCompiler(self.policy, service, draft, grant, reading)
+            compiler = SidecarCompiler(self.policy, service, draft, grant, Reading(grant.subscribe, self.storage))
             self.sidecars[service.name] = compiler.compile(service.dapr, self.shared)
-        never = (template for guard in self.grants.guards(service) for template in guard.never.get("subscribe", ()))
-        barred: list[Pattern] = [model.fill(template, service.values) or () for template in never]
-        reading.add_to(draft, links.connect(service.name, reading.allow), barred)
+        if linked:
+            reading = Reading(linked, self.storage)
+            reading.add_to(draft, links.connect(service.name, reading.allow), self._barred(service))
         if grant.publish or draft.consumers:
             draft.subscribe.allow.append(names.INBOX)
 

@@ -6,14 +6,14 @@ both or neither. So what holds for one service of a group holds, renamed, for ea
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator, Mapping
 
 from provision.compiler.directory import notice
 from provision.compiler.storage import Storage
 from provision.plan import names
 from provision.policy import Grants
 from provision.policy.model import OWNER, Dapr, Service, Template, placeholders
-from provision.subjects import Pattern
+from provision.subjects import Pattern, token_kinds
 
 # A value that is also a word of the layout, or the filler in an example subject, cannot be renamed freely.
 _LAYOUT_WORDS = {
@@ -23,24 +23,19 @@ _LAYOUT_WORDS = {
 }
 
 
-def group_services(grants: Grants, storage: Storage) -> list[list[Service]]:
+def value_kinds(grants: Grants, storage: Storage) -> dict[str, Hashable]:
+    """Values that the policy's patterns do not tell apart are of one kind."""
+    return token_kinds(token for pattern in _patterns(grants, storage) for token in pattern)
+
+
+def group_services(grants: Grants, storage: Storage, kinds: Mapping[str, Hashable]) -> list[list[Service]]:
     policy = grants.policy
     named = _named_services(grants, storage)
     literals = {value for name in named for value in policy.services[name].values.values()}
     literals |= _LAYOUT_WORDS | policy.streams.keys()
-    sets: dict[frozenset[str], None] = {}
-    for pattern in _patterns(grants, storage):
-        for token in pattern:
-            if isinstance(token, str):
-                literals.add(token)
-            else:
-                sets[token] = None
     for dapr in {service.dapr for service in policy.services.values() if service.dapr}:
         literals.update(token for each in dapr.subscriptions for token in (*each.topic, *(each.dead_letter or ())))
-    kinds: dict[str, object] = {}
-    for number, values in enumerate(sets):
-        kinds.update((value, (kinds.get(value), number)) for value in values)
-    kinds.update((literal, literal) for literal in literals)
+    kinds = {**kinds, **{literal: literal for literal in literals}}
 
     groups: dict[object, list[Service]] = {}
     alike: dict[Dapr | None, object] = {None: None}

@@ -1,19 +1,23 @@
 """A service's account while it is being put together."""
 
+from collections import abc
 from collections.abc import Iterable
+
+from msgspec.structs import replace
 
 from provision.compiler.fences import Unenforceable
 from provision.plan import Account, Consumer, Export, Import, Kind, Mapping, Permission
-from provision.subjects import Pattern, maximal, parse, spell
+from provision.subjects import Pattern, maximal, parse, respell, spell
 
 # A JWT, and the message that carries it to the server, may have 1 MiB.
 _MOST_JWT_BYTES = 1_040_000
 
 
 class Draft:
-    def __init__(self, name: str, values: Iterable[tuple[str, str]] = ()) -> None:
-        self.name = name
-        self._placeholders = {value: f"{{{key}}}" for key, value in sorted(values)}
+    """A part of an account is a Draft with no name, which stands for the account in an import from itself."""
+
+    def __init__(self, name: str, placeholders: abc.Mapping[str, str] | None = None) -> None:
+        self.name, self.placeholders = name, placeholders or {}
         self.exports: set[Export] = set()
         self.imports: list[Import] = []
         self.mappings: list[Mapping] = []
@@ -23,7 +27,30 @@ class Draft:
 
     def impersonal(self, text: str) -> str:
         """With placeholders for the service's own values. What is ordered or named by this is alike for its twins."""
-        return ".".join([self._placeholders.get(token, token) for token in text.split(".")])
+        return respell(text, self.placeholders)
+
+    def add(self, part: "Draft") -> None:
+        self.exports |= part.exports
+        self.imports += [each if each.account else replace(each, account=self.name) for each in part.imports]
+        self.mappings += part.mappings
+        self.publish.allow += part.publish.allow
+        self.publish.deny += part.publish.deny
+        self.subscribe.allow += part.subscribe.allow
+        self.subscribe.deny += part.subscribe.deny
+
+    def renamed(self, names: abc.Mapping[str, str]) -> "Draft":
+        """Of a part."""
+        new = Draft(self.name)
+        new.exports = {Export(each.kind, respell(each.subject, names)) for each in self.exports}
+        new.imports = [
+            Import(each.kind, each.account, respell(each.subject, names), respell(each.local, names))
+            for each in self.imports
+        ]
+        new.mappings = [Mapping(respell(each.source, names), respell(each.target, names)) for each in self.mappings]
+        for side, old in (new.publish, self.publish), (new.subscribe, self.subscribe):
+            side.allow = [respell(text, names) for text in old.allow]
+            side.deny = [respell(text, names) for text in old.deny]
+        return new
 
     def in_order(self, subjects: Iterable[str]) -> tuple[str, ...]:
         return tuple(sorted(set(subjects), key=self.impersonal))

@@ -9,6 +9,7 @@ The answer to a publish goes to any reply subject that the client names, past it
 of a pattern is stopped by a mapping to the sink, too.
 """
 
+from collections.abc import Mapping
 from typing import NamedTuple
 from zlib import crc32
 
@@ -26,16 +27,19 @@ from provision.compiler.fences import (
 from provision.compiler.storage import Storage
 from provision.plan import Export, names
 from provision.policy import Grant
-from provision.subjects import Pattern, PatternIndex, SubjectSet, admitted, meet, show, spell, widen
+from provision.subjects import Pattern, PatternIndex, SubjectSet, admitted, meet, renamed, show, spell, widen
 
 _NEVER_PUBLISHED = ("$JS.>", "$SYS.>", names.INBOX, f"{names.ASKED}.>", f"{names.CHECKPOINT}.>", f"{names.SINK}.>")
 
 
 class Outlet(NamedTuple):
-    writer: str
     prefix: str  # Its lane, or "" if the subjects keep their names.
     pattern: Pattern
     subjects: SubjectSet  # The granted ones that can leave here.
+    writer: str = ""
+
+    def renamed(self, names: Mapping[str, str]) -> "Outlet":
+        return Outlet(self.prefix, renamed(self.pattern, names), self.subjects.renamed(names))
 
 
 def route_publishes(draft: Draft, grant: Grant, storage: Storage) -> list[Outlet]:
@@ -148,5 +152,5 @@ class _Router:
             self._add_outlet("", pattern, self.granted.within(pattern) - mapped)
 
     def _add_outlet(self, prefix: str, pattern: Pattern, subjects: SubjectSet) -> None:
-        self.outlets.append(Outlet(self.draft.name, prefix, pattern, subjects))
+        self.outlets.append(Outlet(prefix, pattern, subjects))
         self.draft.exports.add(Export("stream", f"{names.LANE}.>" if prefix else spell(pattern)))

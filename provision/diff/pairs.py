@@ -8,7 +8,7 @@ from provision.analysis.tidy import compact_access
 from provision.diagnostics import Span
 from provision.diff.records import Right
 from provision.policy import ACTIONS
-from provision.subjects import NOTHING, Pattern, SubjectSet, Token, parse
+from provision.subjects import NOTHING, Pattern, SubjectSet, Token, parse, token_kinds
 
 
 class Side:
@@ -73,7 +73,7 @@ def pair_services(old: Side, new: Side) -> list[Pair]:
         if before and after and before.values != after.values:
             values = _both_values(before.values, after.values)
             # Each cohort says how its own policy treats a value, but not how the other policy does.
-            kinds, own = kinds or _kinds(old.tokens() | new.tokens()), list(values.values())
+            kinds, own = kinds or token_kinds(old.tokens() | new.tokens()), list(values.values())
             key = key, *values, *((own.index(value), kinds.get(value)) for value in own)
         else:
             values = {f"{{{key}}}": value for key, value in sorted((before or new.services[name]).values.items())}
@@ -81,14 +81,6 @@ def pair_services(old: Side, new: Side) -> list[Pair]:
         pair.names.append(name)
         pair.values.append(values)
     return list(pairs.values())
-
-
-def _kinds(tokens: set[Token]) -> dict[str, Hashable]:
-    """Two values are of one kind if neither is a literal, and each set has both or neither."""
-    kinds: dict[str, Hashable] = {}
-    for number, values in enumerate(token for token in tokens if not isinstance(token, str)):
-        kinds.update((value, (kinds.get(value), number)) for value in values)
-    return kinds | {token: token for token in tokens if isinstance(token, str)}
 
 
 def _both_values(before: Mapping[str, str], after: Mapping[str, str]) -> dict[str, str]:

@@ -13,13 +13,16 @@ from provision.subjects.pattern import (
     join,
     meet,
     parse,
+    renamed,
+    respell,
     show,
     spell,
     widen,
 )
 from provision.subjects.sets import EVERYTHING, NOTHING, SubjectSet, Term, TooComplex
+from provision.subjects.symmetry import clusters, token_kinds
 from provision.subjects.syntax import Malformed, check_pattern, check_subject, check_token
-from provision.subjects.transform import Transform
+from provision.subjects.transform import Transform, as_target
 
 __all__ = [
     "EVERYTHING",
@@ -33,9 +36,11 @@ __all__ = [
     "TooComplex",
     "Transform",
     "admitted",
+    "as_target",
     "check_pattern",
     "check_subject",
     "check_token",
+    "clusters",
     "count_instances",
     "covers",
     "instances",
@@ -45,7 +50,10 @@ __all__ = [
     "maximal",
     "meet",
     "parse",
+    "renamed",
+    "respell",
     "show",
     "spell",
+    "token_kinds",
     "widen",
 ]

@@ -4,7 +4,7 @@ A token is a literal, `*` (any one token), a last `>` (one or more), or a set of
 for "any declared service" and the like, so a pattern over ten thousand services is still one pattern.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from itertools import product
 from math import prod
@@ -21,6 +21,19 @@ def parse(text: str) -> Pattern:
 def spell(pattern: Pattern) -> str:
     """The pattern as NATS writes it. A set has no spelling there, so it becomes `*`."""
     return ".".join([token if isinstance(token, str) else "*" for token in pattern])
+
+
+def renamed(pattern: Pattern, names: Mapping[str, str]) -> Pattern:
+    """With some literal tokens replaced by others."""
+    return tuple([names.get(token, token) if isinstance(token, str) else token for token in pattern])
+
+
+def respell(text: str, names: Mapping[str, str]) -> str:
+    """As `renamed`, for a pattern as it is spelt."""
+    for name in names:
+        if name in text:
+            return ".".join([names.get(token, token) for token in text.split(".")])
+    return text
 
 
 @lru_cache(maxsize=1 << 14)

@@ -2,16 +2,16 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
+from itertools import chain
 from typing import NamedTuple, cast
 
 from provision.diagnostics import ProvisionError, listing
-from provision.subjects.index import PatternIndex
-from provision.subjects.pattern import Pattern, covers, is_reserved, meet, parse, show
+from provision.subjects.index import SCAN_UP_TO, PatternIndex
+from provision.subjects.pattern import Pattern, Token, covers, is_reserved, meet, parse, renamed, show
 from provision.subjects.witness import find_member
 
 # Taking away terms that have holes of their own is exponential at worst. Real policies need tens of steps.
 MOST_STEPS = 20_000
-_SCAN_UP_TO = 4
 
 
 class TooComplex(ProvisionError):
@@ -39,11 +39,12 @@ class Term(NamedTuple):
 
     def renamed(self, names: Mapping[str, str]) -> "Term":
         """With literal tokens exchanged. The names must be a permutation that keeps every set of values whole."""
-        pattern, *holes = (
-            tuple([names.get(token, token) if isinstance(token, str) else token for token in part])
-            for part in (self.pattern, *self.holes)
-        )
-        return Term(pattern, tuple(holes))
+        holes = self.holes and tuple([renamed(hole, names) for hole in self.holes])
+        return Term(renamed(self.pattern, names), holes)
+
+    @property
+    def tokens(self) -> tuple[Token, ...]:
+        return (*self.pattern, *chain(*self.holes)) if self.holes else self.pattern
 
     def __str__(self) -> str:
         holes = listing(sorted(map(show, self.holes)))
@@ -82,7 +83,7 @@ class SubjectSet:
         return [term for term in self._near(pattern) if meet(term.pattern, pattern)]
 
     def _near(self, pattern: Pattern) -> Sequence[Term]:
-        if len(self.terms) <= _SCAN_UP_TO:
+        if len(self.terms) <= SCAN_UP_TO:
             return self.terms
         if self._index is None:
             self._index = PatternIndex(self.terms)
@@ -136,8 +137,10 @@ class SubjectSet:
 
     def ordered(self) -> "SubjectSet":
         """With its terms in a fixed order, so that a reordered policy gives an equal set."""
+        if not self.terms:
+            return self
         terms = [Term(term.pattern, tuple(sorted(term.holes, key=show))) if term.holes else term for term in self.terms]
-        return SubjectSet(sorted(terms, key=lambda term: [show(part) for part in (term.pattern, *term.holes)]))
+        return _gather(sorted(terms, key=_place))
 
     def unreserved(self) -> "SubjectSet":
         """Without the terms that name the broker's own subjects."""
@@ -151,6 +154,11 @@ class SubjectSet:
 
     def __repr__(self) -> str:
         return f"<SubjectSet {self}>"
+
+
+@lru_cache(maxsize=1 << 14)
+def _place(term: Term) -> tuple[str, ...]:
+    return show(term.pattern), *map(show, term.holes)
 
 
 def _gather(terms: Sequence[Term | None]) -> SubjectSet:

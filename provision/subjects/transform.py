@@ -6,6 +6,16 @@ from provision.subjects.pattern import Pattern, Token, meet, parse
 from provision.subjects.sets import SubjectSet, Term
 
 
+def _reference(token: str) -> int | None:
+    return int(token[1:]) if token[:1] == "$" and token[1:].isdecimal() else None
+
+
+def as_target(text: str) -> Pattern:
+    """The subjects that a Transform with this target can give."""
+    pattern = parse(text)
+    return tuple([token if _reference(token) is None else "*" for token in text.split(".")]) if "$" in text else pattern
+
+
 class Transform:
     """From a source pattern to a target.
 
@@ -19,15 +29,13 @@ class Transform:
         in_order = iter(stars)
         # Where each token of the target is copied from.
         self._origins: list[int | None] = []
-        tokens = []
         for token in target.split("."):
-            number = int(token[1:]) if token[:1] == "$" and token[1:].isdecimal() else None
+            number = _reference(token)
             origin = stars[number - 1] if number and number <= len(stars) else None
             self._origins.append(next(in_order, None) if token == "*" else origin)
-            tokens.append(token if number is None else "*")
-        self.target: Pattern = tuple(tokens)
+        self.target = as_target(target)
         self._keeps_tail = self.source[-1] == ">" == self.target[-1]
-        in_place = all(origin == at for at, origin in enumerate(self._origins) if tokens[at] == "*")
+        in_place = all(origin == at for at, origin in enumerate(self._origins) if self.target[at] == "*")
         self._is_identity = in_place and self.source == self.target
 
     @staticmethod

@@ -56,7 +56,7 @@ def test_a_twin_is_what_compiling_it_alone_gives(tmp_path, monkeypatch):
             if not any(cohort.twins for cohort in together.cohorts):
                 continue
             twins += sum(len(cohort.twins) for cohort in together.cohorts)
-            patch.setattr(compiler, "group_services", lambda grants, _: [[s] for s in grants.policy.services.values()])
+            patch.setattr(compiler, "group_services", lambda grants, *_: [[s] for s in grants.policy.services.values()])
             alone = provision.load(path).plan
             assert (together.accounts, together.consumers) == (alone.accounts, alone.consumers)
             assert list(map(in_order, together.services.values())) == list(map(in_order, alone.services.values()))

@@ -1,0 +1,117 @@
+"""Compiles a grant in parts that share no subject. A part is compiled once, however many services have it.
+
+What is done for one pattern depends only on the patterns that overlap it, as the broker is given them. A part that
+holds a service's own values is another service's part, renamed, if the policy does not tell those values apart.
+"""
+
+from collections.abc import Hashable, Mapping
+from functools import lru_cache
+from typing import Literal, NamedTuple
+
+from provision.compiler.draft import Draft
+from provision.compiler.fences import disjoint_cover
+from provision.compiler.publishing import Outlet, route_publishes
+from provision.compiler.storage import Storage
+from provision.compiler.subscribing import Reading
+from provision.policy import Grant
+from provision.subjects import NOTHING, Pattern, SubjectSet, Term, admitted, clusters, meet, parse, renamed, widen
+
+_Use = Literal["publish", "subscribe", "answer", "barred"]
+_Entry = tuple[_Use, Term]
+
+
+class Part(NamedTuple):
+    draft: Draft
+    outlets: list[Outlet]
+    linked: SubjectSet  # What it reads, if other services' accounts may be the source. That is left to be done.
+    joined: list[Pattern]  # The imports that are wider than any of its patterns.
+
+    def renamed(self, names: Mapping[str, str]) -> "Part":
+        outlets = [outlet.renamed(names) for outlet in self.outlets]
+        joined = [renamed(pattern, names) for pattern in self.joined]
+        return Part(self.draft.renamed(names), outlets, self.linked.renamed(names), joined)
+
+
+class _Model(NamedTuple):
+    part: Part
+    values: tuple[str, ...]
+    foreign: set[str]  # Its other tokens, among which it may list other services' values.
+
+
+@lru_cache(maxsize=1 << 14)
+def _extent(pattern: Pattern, reading: bool) -> Pattern:
+    """All that the broker's form of the pattern may match."""
+    return admitted(widen(pattern)) if reading else widen(pattern)
+
+
+class Parts:
+    def __init__(self, storage: Storage, kinds: Mapping[str, Hashable]) -> None:
+        self.storage, self.kinds = storage, kinds
+        self._common: dict[tuple[_Entry, ...], Part] = {}
+        self._models: dict[Hashable, _Model] = {}
+
+    def of(self, grant: Grant, barred: list[Pattern], placeholders: Mapping[str, str]) -> list[Part]:
+        """`placeholders` has the `{name}` of each of the service's own values."""
+        entries: dict[Pattern, list[_Entry]] = {}
+        uses: tuple[tuple[_Use, SubjectSet], ...]
+        uses = ("publish", grant.publish), ("subscribe", grant.subscribe), ("answer", grant.answers)
+        for use, subjects in uses:
+            for term in subjects.terms:
+                entries.setdefault(_extent(term.pattern, use != "publish"), []).append((use, term))
+        groups = clusters(entries)
+        while True:
+            parts = []
+            for group in groups:
+                held = [entry for pattern in group for entry in entries[pattern]]
+                if barred:
+                    held += [("barred", Term(each)) for each in barred if any(meet(each, p) for p in group)]
+                parts.append(self._part(tuple(held), placeholders))
+            # A joined import can reach into another part, and then the two are one.
+            if not (joined := [pattern for part in parts for pattern in part.joined if pattern not in entries]):
+                return parts
+            entries |= {pattern: [] for pattern in joined}
+            if len(merged := clusters(entries)) == len(groups):
+                return parts
+            groups = merged
+
+    def _part(self, entries: tuple[_Entry, ...], placeholders: Mapping[str, str]) -> Part:
+        own = placeholders.keys()
+        for _, term in entries:
+            if not own.isdisjoint(term.tokens):
+                return self._personal(entries, placeholders)
+        if not (part := self._common.get(entries)):
+            part = self._common[entries] = self._compile(entries, {})
+        return part
+
+    def _personal(self, entries: tuple[_Entry, ...], placeholders: Mapping[str, str]) -> Part:
+        values = tuple(placeholders)
+        general = [(use, term.renamed(placeholders)) for use, term in entries]
+        key = (*general, *placeholders.values(), *map(self.kinds.get, values))
+        model = self._models.get(key)
+        if model and model.foreign.isdisjoint(values):
+            return model.part.renamed(dict(zip(model.values, values, strict=True)))
+        part = self._compile(entries, placeholders)
+        self._models[key] = _Model(part, values, part.draft.tokens().difference(values))
+        return part
+
+    def _compile(self, entries: tuple[_Entry, ...], placeholders: Mapping[str, str]) -> Part:
+        terms: dict[_Use, list[Term]] = {"publish": [], "subscribe": [], "answer": [], "barred": []}
+        for use, term in entries:
+            terms[use].append(term)
+        written, read, answered = (SubjectSet(terms[use]).ordered() for use in ("publish", "subscribe", "answer"))
+        draft = Draft("", placeholders)
+        outlets = route_publishes(draft, Grant(written, read, NOTHING, answered), self.storage)
+        if not read:
+            return Part(draft, outlets, NOTHING, [])
+        reading = Reading(read, self.storage)
+        linked = (read - self.storage.everything) | answered
+        unstored = [pattern for pattern in reading.allow if linked.overlapping(pattern)]
+        if outlets or unstored:
+            imported = [pattern for share in reading.shares(reading.allow).values() for pattern in share]
+            imported += disjoint_cover(_extent(pattern, True) for pattern in unstored)
+        else:
+            reading.add_to(draft, NOTHING, [term.pattern for term in terms["barred"]])
+            imported = [parse(each.local) for each in draft.imports if each.kind == "stream"]
+        extents = {_extent(term.pattern, True) for term in read.terms}
+        joined = [wide for pattern in imported if (wide := admitted(pattern)) not in extents and len(extents) > 1]
+        return Part(draft, outlets, read if outlets or unstored else NOTHING, joined)
