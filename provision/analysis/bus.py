@@ -114,12 +114,19 @@ class Bus:
     def anything(self) -> SubjectSet:
         return self.mapped(EVERYTHING)
 
-    @cached_property
-    def published(self) -> SubjectSet:
-        """What its users can put on it. In someone else's set-up, users that we do not know of may exist."""
+    def published(self, wanted: SubjectSet) -> SubjectSet:
+        """The part that its users can put on it. In someone else's set-up, users that we do not know of may exist."""
         if self.account.role == "foreign":
-            return EVERYTHING
-        return SubjectSet.union(permitted(user.publish) for user in self.users) & self.anything
+            return wanted
+        if not (allowed := wanted & self._permitted) or not self.account.mappings:
+            return allowed
+        sources, _, by_target = self._mappings
+        images = SubjectSet.union([each.image(EVERYTHING) for each in matching(by_target, allowed)])
+        return (allowed - sources) | (allowed & images)
+
+    @cached_property
+    def _permitted(self) -> SubjectSet:
+        return SubjectSet.union(permitted(user.publish) for user in self.users)
 
     @cached_property
     def readers(self) -> PatternIndex[Link]:

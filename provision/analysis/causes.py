@@ -7,7 +7,7 @@ from provision.analysis.findings import Citation
 from provision.analysis.routes import Reach
 from provision.diagnostics import Span, listing
 from provision.policy import PARTS, Action, Grants, Offer, forbidden, model
-from provision.subjects import PatternIndex, SubjectSet, parse
+from provision.subjects import PatternIndex, SubjectSet, generalised, parse
 
 _ROUTES = {
     "core": "by publish and subscribe",
@@ -108,7 +108,7 @@ class Causes:
 
 def _cite_offer(service: model.Service, offer: Offer, subject: str) -> Iterator[Citation]:
     channel = offer.channel
-    wild = [tuple("*" if token[0] == "{" else token for token in template) for template in channel.subjects]
+    wild = map(generalised, channel.subjects)
     number = next(number for number, pattern in enumerate(wild) if subject in SubjectSet.of(pattern))
     pattern = ".".join(channel.subjects[number])
     yield Citation((channel.place / "subjects" / number).span, f"channel {channel.name!r} covers {pattern}")

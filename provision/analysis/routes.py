@@ -173,7 +173,7 @@ class Routes:
         if not wanted or hops > _MOST_HOPS:
             return
         name = bus.account.name
-        if published := wanted & bus.published:
+        if published := bus.published(wanted):
             yield Reach(bus.unmapped(published), "core", name, through=through)
         for stream in bus.republishers:
             if stream.republish:

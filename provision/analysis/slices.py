@@ -5,15 +5,26 @@ prefix. The cut is made on the Plan, and takes nothing from the compiler on trus
 taken to match every subject, and so keeps the account in one piece.
 """
 
-from collections.abc import Hashable, Iterator
-from functools import cached_property, lru_cache
+from collections.abc import Hashable, Iterable, Iterator
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
 from provision.analysis.bus import Bus, Link
 from provision.plan import Account, Import, Permission, Plan, Service, names
-from provision.subjects import Pattern, SubjectSet, admitted, as_target, clusters, parse, respell, token_kinds, widen
+from provision.subjects import (
+    Pattern,
+    SubjectSet,
+    admitted,
+    as_target,
+    clusters,
+    parse,
+    renamed,
+    respell,
+    token_kinds,
+    widen,
+)
 
 _ANY: Pattern = (">",)
 _NONE = Permission((), (">",))
@@ -22,14 +33,14 @@ _STREAM_SIDE = {"service": f"{names.DOOR}.", "stream": f"{names.COPY}."}
 # What a slice can hold. `imported` is another account's import from this one.
 _ALLOW_PUBLISH, _DENY_PUBLISH, _ALLOW_SUBSCRIBE, _DENY_SUBSCRIBE = range(4)
 _MAY_PUBLISH, _MAY_SUBSCRIBE, _IMPORT, _MAPPING, _IMPORTED = range(4, 9)
-_Items = tuple[tuple[int, Any], ...]
+_Item = tuple[int, Any]
 
 
 class Slice(NamedTuple):
     """Slices with one key reach the same subjects, but for the names of their services' own values."""
 
     key: Hashable
-    items: _Items
+    items: tuple[_Item, ...]
 
     def alone(self, service: Service) -> tuple[Service, Bus]:
         """The service and its account, with nothing but this slice."""
@@ -50,30 +61,47 @@ class Slice(NamedTuple):
         return user, bus
 
 
-@lru_cache(maxsize=1 << 15)
+def _columns(service: Service, bus: Bus) -> tuple[Iterable[Any], ...]:
+    """In the order of the fields. The denial that goes with an empty allow list is left out."""
+    publish, subscribe = service.publish, service.subscribe
+    return (
+        *(publish.allow, publish.allow and publish.deny, subscribe.allow, subscribe.allow and subscribe.deny),
+        *(service.may_publish.terms, service.may_subscribe.terms, bus.account.imports, bus.account.mappings),
+        [(importer, claim.kind, claim.subject, claim.local) for importer, claim in bus.imported_by],
+    )
+
+
+def _extent_of(field: int, thing: Any) -> Pattern:
+    if field == _IMPORT:
+        return _extent(thing.local)
+    if field == _MAPPING:
+        return source if (source := _extent(thing.source)) == _extent(thing.target) else _ANY
+    if field in (_MAY_PUBLISH, _MAY_SUBSCRIBE):
+        return widen(thing.pattern)
+    if field == _IMPORTED:
+        return _extent(thing[2])
+    return admitted(_extent(thing)) if field == _ALLOW_SUBSCRIBE else _extent(thing)
+
+
 def _extent(text: str) -> Pattern:
     """The subjects that it can concern, under the names that clients use."""
-    head, second, *_ = *(pattern := tuple(text.split("."))), ""
+    pattern = tuple(text.split("."))
     if "$" in text and as_target(text) != pattern:
         return _ANY
-    if head in _PREFIXES and second.startswith("_") and len(pattern) > 2:
+    if len(pattern) < 2 or ((head := pattern[0]) != "*" and head not in _PREFIXES):
+        return pattern
+    if head != "*" and pattern[1].startswith("_") and len(pattern) > 2:
         return pattern[2:]
-    may_have_a_prefix = (head in _PREFIXES or head == "*") and (second in ("*", ">") or second.startswith("_"))
-    return _ANY if may_have_a_prefix else pattern
-
-
-@lru_cache(maxsize=1 << 14)
-def _heard_extent(text: str) -> Pattern:
-    return admitted(_extent(text))
-
-
-_granted_extent = lru_cache(maxsize=1 << 14)(widen)
+    return _ANY if pattern[1].startswith(("_", "*", ">")) else pattern
 
 
 class Slicer:
     def __init__(self, plan: Plan) -> None:
         self._streams = {account.name: account for account in plan.shared if account.role == "stream"}
         self._plan = plan
+        self._values = {value for cohort in plan.cohorts for _, value in cohort.model.service.values}
+        # For each field, the extents of the things that name no service's value, which many services have.
+        self._known: list[dict[Any, tuple[Pattern, _Item]]] = [{} for _ in range(_IMPORTED + 1)]
 
     @cached_property
     def _kinds(self) -> dict[str, Hashable]:
@@ -97,43 +125,27 @@ class Slicer:
             return None
         if account.on_one_server or any(not side.allow and side != _NONE for side in sides):
             return None
-        return self._cut(service, self._items(service, bus))
+        return self._cut(service, bus)
 
-    def _items(self, service: Service, bus: Bus) -> dict[Pattern, list[tuple[int, Any]]]:
-        items: dict[Pattern, list[tuple[int, Any]]] = {}
-        at = items.setdefault
-        for field, side, extent in (
-            (_ALLOW_PUBLISH, service.publish, _extent),
-            (_ALLOW_SUBSCRIBE, service.subscribe, _heard_extent),
-        ):
-            for text in side.allow:
-                at(extent(text), []).append((field, text))
-            for text in side.deny if side.allow else ():
-                at(_extent(text), []).append((field + 1, text))
-        for field, subjects in (_MAY_PUBLISH, service.may_publish), (_MAY_SUBSCRIBE, service.may_subscribe):
-            for term in subjects.terms:
-                at(_granted_extent(term.pattern), []).append((field, term))
-        for claim in bus.account.imports:
-            at(_extent(claim.local), []).append((_IMPORT, claim))
-        for mapping in bus.account.mappings:
-            source = _extent(mapping.source)
-            at(source if source == _extent(mapping.target) else _ANY, []).append((_MAPPING, mapping))
-        for importer, claim in bus.imported_by:
-            at(_extent(claim.subject), []).append((_IMPORTED, (importer, claim.kind, claim.subject, claim.local)))
-        return items
-
-    def _cut(self, service: Service, items: dict[Pattern, list[tuple[int, Any]]]) -> Iterator[Slice]:
+    def _cut(self, service: Service, bus: Bus) -> Iterator[Slice]:
         placeholders = {value: f"{{{key}}}" for key, value in service.values}
-        own = placeholders.keys()
+        items: dict[Pattern, list[_Item]] = {}
+        personal, wildcards = set[Pattern](), dict.fromkeys(placeholders, "*")  # Extents that services share.
+        for field, (known, column) in enumerate(zip(self._known, _columns(service, bus), strict=True)):
+            for thing in column:
+                if not (found := known.get(thing)):
+                    extent = _extent_of(field, thing)
+                    if self._values.isdisjoint(extent):
+                        found = known[thing] = extent, (field, thing)
+                    else:
+                        found = renamed(extent, wildcards), (field, thing)
+                        personal.update([found[0]] if found[0] != extent else ())
+                items.setdefault(found[0], []).append(found[1])
         for group in clusters(items):
-            if len(group) == 1:
-                held, personal = tuple(items[group[0]]), not own.isdisjoint(group[0])
-            else:
-                held = tuple([item for pattern in group for item in items[pattern]])
-                personal = not all(map(own.isdisjoint, group))
-            yield Slice((personal and self._impersonal(held, placeholders)) or held, held)
+            held = (*items[group[0]],) if len(group) == 1 else (*(item for each in group for item in items[each]),)
+            yield Slice((not personal.isdisjoint(group) and self._impersonal(held, placeholders)) or held, held)
 
-    def _impersonal(self, items: _Items, placeholders: dict[str, str]) -> Hashable:
+    def _impersonal(self, items: tuple[_Item, ...], placeholders: dict[str, str]) -> Hashable:
         """None if the slice leads anywhere but to streams' doors and copies: another account may name the values."""
         key: list[Hashable] = [*map(self._kinds.get, placeholders), *placeholders.values()]
         for field, item in items:

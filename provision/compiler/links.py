@@ -32,6 +32,7 @@ class Links:
         self._unmapped = {
             writer: PatternIndex((outlet.pattern, outlet.pattern) for outlet in each if not outlet.prefix)
             for writer, each in outlets.items()
+            if each
         }
         self.count = 0
 
@@ -114,7 +115,11 @@ class Links:
     def check_no_cycle(self, reader: str) -> None:
         """The server drops an import, silently, if it leads back through accounts that export what they import."""
         for link in self.drafts[reader].imports:
-            if link.kind == "stream" and self._leads_back(link.account, parse(link.local), {reader}):
+            if (
+                link.account in self._unmapped
+                and link.kind == "stream"
+                and self._leads_back(link.account, parse(link.local), {reader})
+            ):
                 pattern = parse(link.local)
                 raise Unenforceable(
                     pattern,

@@ -14,7 +14,19 @@ from provision.compiler.publishing import Outlet, route_publishes
 from provision.compiler.storage import Storage
 from provision.compiler.subscribing import Reading
 from provision.policy import Grant
-from provision.subjects import NOTHING, Pattern, SubjectSet, Term, admitted, clusters, meet, parse, renamed, widen
+from provision.subjects import (
+    NOTHING,
+    Pattern,
+    SubjectSet,
+    Term,
+    admitted,
+    clusters,
+    generalised,
+    meet,
+    parse,
+    renamed,
+    widen,
+)
 
 _Use = Literal["publish", "subscribe", "answer", "barred"]
 _Entry = tuple[_Use, Term]
@@ -24,12 +36,11 @@ class Part(NamedTuple):
     draft: Draft
     outlets: list[Outlet]
     linked: SubjectSet  # What it reads, if other services' accounts may be the source. That is left to be done.
-    joined: list[Pattern]  # The imports that are wider than any of its patterns.
+    joined: list[Pattern]  # The extents of those imports that are not of one pattern.
 
     def renamed(self, names: Mapping[str, str]) -> "Part":
         outlets = [outlet.renamed(names) for outlet in self.outlets]
-        joined = [renamed(pattern, names) for pattern in self.joined]
-        return Part(self.draft.renamed(names), outlets, self.linked.renamed(names), joined)
+        return Part(self.draft.renamed(names), outlets, self.linked.renamed(names), self.joined)
 
 
 class _Model(NamedTuple):
@@ -40,8 +51,9 @@ class _Model(NamedTuple):
 
 @lru_cache(maxsize=1 << 14)
 def _extent(pattern: Pattern, reading: bool) -> Pattern:
-    """All that the broker's form of the pattern may match."""
-    return admitted(widen(pattern)) if reading else widen(pattern)
+    """All that the broker's form of the pattern may match, whatever a `{name}` in it stands for."""
+    wide = widen(generalised(pattern))
+    return admitted(wide) if reading else wide
 
 
 class Parts:
@@ -55,17 +67,25 @@ class Parts:
         entries: dict[Pattern, list[_Entry]] = {}
         uses: tuple[tuple[_Use, SubjectSet], ...]
         uses = ("publish", grant.publish), ("subscribe", grant.subscribe), ("answer", grant.answers)
+        personal, own = set[Pattern](), placeholders.keys()
         for use, subjects in uses:
             for term in subjects.terms:
+                if not own.isdisjoint(term.tokens if term.holes else term.pattern):
+                    term = term.renamed(placeholders)
+                    personal.add(_extent(term.pattern, use != "publish"))
                 entries.setdefault(_extent(term.pattern, use != "publish"), []).append((use, term))
         groups = clusters(entries)
         while True:
             parts = []
             for group in groups:
-                held = [entry for pattern in group for entry in entries[pattern]]
-                if barred:
-                    held += [("barred", Term(each)) for each in barred if any(meet(each, p) for p in group)]
-                parts.append(self._part(tuple(held), placeholders))
+                held = (*entries[group[0]],) if len(group) == 1 else (*(e for each in group for e in entries[each]),)
+                near = barred and [each for each in barred if any(meet(each, pattern) for pattern in group)]
+                if near:
+                    held += tuple([("barred", Term(renamed(each, placeholders))) for each in near])
+                if not personal.isdisjoint(group) or (near and not all(map(own.isdisjoint, near))):
+                    parts.append(self._personal(held, placeholders))
+                else:
+                    parts.append(self._common.get(held) or self._common.setdefault(held, self._compile(held, {})))
             # A joined import can reach into another part, and then the two are one.
             if not (joined := [pattern for part in parts for pattern in part.joined if pattern not in entries]):
                 return parts
@@ -74,19 +94,9 @@ class Parts:
                 return parts
             groups = merged
 
-    def _part(self, entries: tuple[_Entry, ...], placeholders: Mapping[str, str]) -> Part:
-        own = placeholders.keys()
-        for _, term in entries:
-            if not own.isdisjoint(term.tokens):
-                return self._personal(entries, placeholders)
-        if not (part := self._common.get(entries)):
-            part = self._common[entries] = self._compile(entries, {})
-        return part
-
     def _personal(self, entries: tuple[_Entry, ...], placeholders: Mapping[str, str]) -> Part:
         values = tuple(placeholders)
-        general = [(use, term.renamed(placeholders)) for use, term in entries]
-        key = (*general, *placeholders.values(), *map(self.kinds.get, values))
+        key = (entries, *placeholders.values(), *map(self.kinds.get, values))
         model = self._models.get(key)
         if model and model.foreign.isdisjoint(values):
             return model.part.renamed(dict(zip(model.values, values, strict=True)))
@@ -96,8 +106,9 @@ class Parts:
 
     def _compile(self, entries: tuple[_Entry, ...], placeholders: Mapping[str, str]) -> Part:
         terms: dict[_Use, list[Term]] = {"publish": [], "subscribe": [], "answer": [], "barred": []}
+        values = {placeholder: value for value, placeholder in placeholders.items()}
         for use, term in entries:
-            terms[use].append(term)
+            terms[use].append(term.renamed(values) if values else term)
         written, read, answered = (SubjectSet(terms[use]).ordered() for use in ("publish", "subscribe", "answer"))
         draft = Draft("", placeholders)
         outlets = route_publishes(draft, Grant(written, read, NOTHING, answered), self.storage)
@@ -112,6 +123,6 @@ class Parts:
         else:
             reading.add_to(draft, NOTHING, [term.pattern for term in terms["barred"]])
             imported = [parse(each.local) for each in draft.imports if each.kind == "stream"]
-        extents = {_extent(term.pattern, True) for term in read.terms}
-        joined = [wide for pattern in imported if (wide := admitted(pattern)) not in extents and len(extents) > 1]
-        return Part(draft, outlets, read if outlets or unstored else NOTHING, joined)
+        extents = {_extent(term.pattern, True) for use, term in entries if use == "subscribe"}
+        joined = {_extent(renamed(pattern, placeholders), True) for pattern in imported if len(extents) > 1} - extents
+        return Part(draft, outlets, read if outlets or unstored else NOTHING, sorted(joined))

@@ -19,7 +19,9 @@ from provision.policy.model import (
     fill,
     placeholders,
 )
-from provision.subjects import NOTHING, PatternIndex, SubjectSet
+from provision.subjects import NOTHING, PatternIndex, SubjectSet, Term
+
+_FEW_RULES = 4
 
 
 class Grant(NamedTuple):
@@ -38,13 +40,18 @@ class Offer(NamedTuple):
     subjects: SubjectSet
 
 
+class _Limit(NamedTuple):
+    action: Action
+    only: bool
+    subjects: SubjectSet
+
+
 class RuleIndex:
     def __init__(self, rules: Iterable[Rule]) -> None:
         self._by_name: dict[str, list[Rule]] = {}
         self._blanket: list[Rule] = []  # For everyone, and about the same subjects for each.
         for rule in rules:
-            never = (template for templates in rule.never.values() for template in templates)
-            if EVERYONE in rule.who and rule.never and not rule.only and not any(map(placeholders, never)):
+            if EVERYONE in rule.who and rule.never and not rule.only and not rule.uses_values:
                 self._blanket.append(rule)
             else:
                 for name in rule.who if rule.never or rule.only else ():
@@ -60,7 +67,9 @@ class RuleIndex:
         the work linear where each team has a rule for everyone else.
         """
         held, blanket = {service, EVERYONE, *roles}, self._blanket
-        if blanket and within is not None:
+        if not blanket and not self._by_name:
+            return []
+        if len(blanket) > _FEW_RULES and within is not None:
             patterns = (term.pattern for subjects in within for term in subjects.terms)
             blanket = [rule for pattern in patterns for rule in self._by_subject.overlapping(pattern)]
         found = {rule.name: rule for name in held for rule in self._by_name.get(name, ())}
@@ -86,9 +95,13 @@ class Grants:
         self.policy = policy
         self.instances = Instances(service.values for service in policy.services.values())
         self.rules = RuleIndex(policy.rules.values())
+        self._using_values = RuleIndex(rule for rule in policy.rules.values() if rule.uses_values)
         self._guards = RuleIndex(rule for rule in policy.rules.values() if rule.kind == "guard")
         self._channel_subjects: dict[str, SubjectSet] = {}
         self._granted: dict[str, Grant] = {}
+        self._shared: dict[tuple[str, tuple[_Limit, ...]], Grant] = {}
+        self._fixed_limits: dict[str, list[_Limit]] = {}
+        self._guards_of: dict[str, list[Rule]] = {}
         self._listed: dict[str, list[tuple[Channel, str]]] = {}
         for _, channel in sorted(policy.channels.items()):
             for part, names in channel.parts.items():
@@ -139,42 +152,73 @@ class Grants:
 
     def offers(self, service: Service) -> Iterator[Offer]:
         for name in dict.fromkeys((*sorted(service.roles), service.name, EVERYONE)):
-            for channel, part in self._listed.get(name, ()):
-                yield Offer(channel, part, name, self.subjects_of(channel))
+            yield from self._offers_to(name)
+        yield from self._own_offers(service)
+
+    def _offers_to(self, name: str) -> Iterator[Offer]:
+        return (Offer(channel, part, name, self.subjects_of(channel)) for channel, part in self._listed.get(name, ()))
+
+    def _own_offers(self, service: Service) -> Iterator[Offer]:
         for channel, part in self._listed.get(OWNER, ()):
             if own := [pattern for template in channel.subjects if (pattern := fill(template, service.values))]:
-                excepted = self.instances.subjects(fill(t, service.values) or t for t in channel.excepted)
-                yield Offer(channel, part, OWNER, SubjectSet.of(*own) - excepted)
+                subjects = SubjectSet(map(Term, own))
+                if channel.excepted:
+                    subjects -= self.instances.subjects(fill(t, service.values) or t for t in channel.excepted)
+                yield Offer(channel, part, OWNER, subjects)
 
     def guards(self, service: Service) -> list[Rule]:
         """A gateway is never trimmed: guards reach it through its callers."""
-        return [] if service.name in self.callers else self._guards.judging(service.name, service.roles)
+        if (name := service.name) not in self._guards_of:
+            self._guards_of[name] = [] if name in self.callers else self._guards.judging(name, service.roles)
+        return self._guards_of[name]
 
     def require_values(self, service: Service) -> None:
         """Raises `BadInput` if a rule that judges the service uses a value that it lacks."""
-        for rule in () if service.name in self.callers else self.rules.judging(service.name, service.roles, within=()):
+        for rule in () if service.name in self.callers else self._using_values.judging(service.name, service.roles):
             for templates in (*rule.never.values(), *rule.only.values()):
                 own_subjects(rule, templates, service.values)
 
     def of(self, name: str) -> Grant:
         if name not in self._granted:
-            grants = [self._own(self.policy.services[name]), *map(self.of, self.callers.get(name, ()))]
-            self._granted[name] = Grant(*(SubjectSet.union(sets).ordered() for sets in zip(*grants, strict=True)))
+            shares = self._shares(self.policy.services[name])
+            shares += map(self.of, self.callers.get(name, ()))
+            self._granted[name] = Grant(*[SubjectSet.union(sets).ordered() for sets in zip(*shares, strict=True)])
         return self._granted[name]
 
-    def _own(self, service: Service) -> Grant:
-        offered: dict[str, list[SubjectSet]] = {part: [] for part in PARTS}
-        for offer in self.offers(service):
-            offered[offer.part].append(offer.subjects)
-        guards = self.guards(service)
-        kept = {}
-        for part, action in PARTS.items():
-            subjects = SubjectSet.union(offered[part]) if offered[part] else NOTHING
-            for guard in guards:
-                if action in guard.never:
-                    subjects -= own_subjects(guard, guard.never[action], service.values)
-                if action in guard.only:
-                    subjects &= own_subjects(guard, guard.only[action], service.values)
-            kept[part] = subjects
-        requests, answers = kept["requesters"], kept["responders"]
-        return Grant(kept["publishers"] | requests, kept["subscribers"] | answers, requests, answers)
+    def _shares(self, service: Service) -> list[Grant]:
+        """What it keeps of the offers to each of its names. That of a role is the same for all with these guards."""
+        limits = tuple([limit for guard in self.guards(service) for limit in self._limits(guard, service.values)])
+        shares = [_kept(self._own_offers(service), limits)]
+        for name in (*service.roles, service.name, EVERYONE):
+            if name in self._listed:
+                if not (share := self._shared.get((name, limits))):
+                    share = self._shared[name, limits] = _kept(self._offers_to(name), limits)
+                shares.append(share)
+        return shares
+
+    def _limits(self, guard: Rule, values: Mapping[str, str]) -> list[_Limit]:
+        if guard.name in self._fixed_limits:
+            return self._fixed_limits[guard.name]
+        limits = [
+            _Limit(action, only, own_subjects(guard, templates, values))
+            for only, by_action in ((False, guard.never), (True, guard.only))
+            for action, templates in by_action.items()
+        ]
+        if not guard.uses_values:
+            self._fixed_limits[guard.name] = limits
+        return limits
+
+
+def _kept(offers: Iterable[Offer], limits: tuple[_Limit, ...]) -> Grant:
+    offered: dict[str, list[SubjectSet]] = {}
+    for offer in offers:
+        offered.setdefault(offer.part, []).append(offer.subjects)
+    kept = dict.fromkeys(PARTS, NOTHING)
+    for part, sets in offered.items():
+        subjects = SubjectSet.union(sets)
+        for action, only, limit in limits:
+            if action == PARTS[part]:
+                subjects = subjects & limit if only else subjects - limit
+        kept[part] = subjects
+    requests, answers = kept["requesters"], kept["responders"]
+    return Grant(kept["publishers"] | requests, kept["subscribers"] | answers, requests, answers)

@@ -1,6 +1,7 @@
 """A policy once it is read: one flat, valid whole. A pattern here may still hold `{name}` tokens."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
@@ -54,6 +55,11 @@ class Rule(Struct, frozen=True, kw_only=True):
     no_flow: NoFlow | None = None
     description: str
     place: Place
+
+    @property
+    def uses_values(self) -> bool:
+        """Whether `never` or `only` has a `{name}`, and so says something else of each service."""
+        return any(placeholders(template) for each in (*self.never.values(), *self.only.values()) for template in each)
 
 
 class Stream(Struct, frozen=True, kw_only=True):
@@ -136,6 +142,7 @@ class Policy(Struct, frozen=True, kw_only=True):
         return bool(level)
 
 
+@lru_cache(maxsize=1 << 12)
 def placeholders(template: Template) -> tuple[str, ...]:
     return tuple(dict.fromkeys(token[1:-1] for token in template if token[0] == "{"))
 

@@ -20,7 +20,7 @@ from provision.subjects.pattern import (
     widen,
 )
 from provision.subjects.sets import EVERYTHING, NOTHING, SubjectSet, Term, TooComplex
-from provision.subjects.symmetry import clusters, token_kinds
+from provision.subjects.symmetry import clusters, generalised, token_kinds
 from provision.subjects.syntax import Malformed, check_pattern, check_subject, check_token
 from provision.subjects.transform import Transform, as_target
 
@@ -43,6 +43,7 @@ __all__ = [
     "clusters",
     "count_instances",
     "covers",
+    "generalised",
     "instances",
     "is_literal",
     "is_reserved",

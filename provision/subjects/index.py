@@ -6,7 +6,7 @@ from typing import Generic, TypeVar
 from provision.subjects.pattern import Pattern, covers, meet, show
 
 T = TypeVar("T")
-SCAN_UP_TO = 4  # To try this many entries is quicker than to sort them out.
+SCAN_UP_TO = 8  # To try this many entries is quicker than to sort them out.
 
 
 class _Node:

@@ -25,14 +25,15 @@ def spell(pattern: Pattern) -> str:
 
 def renamed(pattern: Pattern, names: Mapping[str, str]) -> Pattern:
     """With some literal tokens replaced by others."""
-    return tuple([names.get(token, token) if isinstance(token, str) else token for token in pattern])
+    return tuple(map(names.get, pattern, pattern))  # type: ignore[arg-type]  # A set is no key, and so stays.
 
 
 def respell(text: str, names: Mapping[str, str]) -> str:
     """As `renamed`, for a pattern as it is spelt."""
     for name in names:
         if name in text:
-            return ".".join([names.get(token, token) for token in text.split(".")])
+            tokens = text.split(".")
+            return ".".join(map(names.get, tokens, tokens))
     return text
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from itertools import chain
+from operator import itemgetter
 from typing import NamedTuple, cast
 
 from provision.diagnostics import ProvisionError, listing
@@ -76,7 +77,10 @@ class SubjectSet:
 
     @staticmethod
     def union(sets: Iterable["SubjectSet"]) -> "SubjectSet":
-        return SubjectSet([term for one in sets for term in one.terms])
+        filled = [one for one in sets if one.terms]
+        if len(filled) < 2:
+            return filled[0] if filled else NOTHING
+        return SubjectSet([term for one in filled for term in one.terms])
 
     def overlapping(self, pattern: Pattern) -> list[Term]:
         """The terms whose pattern overlaps this one, holes aside."""
@@ -106,6 +110,8 @@ class SubjectSet:
         return SubjectSet(self.terms + other.terms) if self.terms and other.terms else self or other
 
     def __and__(self, other: "SubjectSet") -> "SubjectSet":
+        if not self.terms or not other.terms:
+            return NOTHING
         small, large = (self, other) if len(self.terms) <= len(other.terms) else (other, self)
         return _gather([part for term in small.terms for part in large._meets(*term)])
 
@@ -139,8 +145,7 @@ class SubjectSet:
         """With its terms in a fixed order, so that a reordered policy gives an equal set."""
         if not self.terms:
             return self
-        terms = [Term(term.pattern, tuple(sorted(term.holes, key=show))) if term.holes else term for term in self.terms]
-        return _gather(sorted(terms, key=_place))
+        return _gather([term for _, term in sorted(map(_in_order, self.terms), key=itemgetter(0))])
 
     def unreserved(self) -> "SubjectSet":
         """Without the terms that name the broker's own subjects."""
@@ -157,8 +162,11 @@ class SubjectSet:
 
 
 @lru_cache(maxsize=1 << 14)
-def _place(term: Term) -> tuple[str, ...]:
-    return show(term.pattern), *map(show, term.holes)
+def _in_order(term: Term) -> tuple[str, Term]:
+    if not term.holes:
+        return show(term.pattern), term
+    holes = sorted(term.holes, key=show)
+    return " ".join(map(show, (term.pattern, *holes))), Term(term.pattern, tuple(holes))
 
 
 def _gather(terms: Sequence[Term | None]) -> SubjectSet:

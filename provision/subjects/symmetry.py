@@ -18,6 +18,11 @@ def token_kinds(tokens: Iterable[Token]) -> dict[str, Hashable]:
     return kinds | {token: token for token in distinct if isinstance(token, str)}
 
 
+def generalised(pattern: Pattern) -> Pattern:
+    """With a `*` for each `{name}`."""
+    return tuple(["*" if isinstance(token, str) and token[:1] == "{" else token for token in pattern])
+
+
 def clusters(patterns: Iterable[Pattern]) -> list[tuple[Pattern, ...]]:
     """The smallest groups such that no pattern overlaps one of another group. The patterns are distinct."""
     by_head: dict[str, list[Pattern]] = {}
