@@ -26,6 +26,8 @@ _LOCAL_CONFIGURATION = {
 }
 # The health check says nothing of subscriptions. The log does: each is tried before the runtime says that it runs.
 _RUNNING = "dapr initialized. Status: Running"
+# A component that fails stops Dapr from another goroutine, so the start may still get as far as saying that it runs.
+_EXITING = re.compile(r"Error processing component, daprd will exit gracefully: (.*)")
 _FAILED = re.compile(r"(?:Failed to start|Retry failed for) subscription (?:for )?pubsub \S+, topic (\S+): (.*)")
 _RECOVERED = re.compile(r"Successfully started subscription after retry for pubsub \S+, topic (\S+)")
 _MESSAGE = re.compile(r' msg="((?:\\.|[^"\\])*)"')
@@ -136,7 +138,9 @@ class _Watcher(threading.Thread):
             if self.settled.is_set():
                 continue
             said = found[1].replace('\\"', '"') if (found := _MESSAGE.search(line)) else line.strip()
-            if failed := _FAILED.match(said):
+            if exiting := _EXITING.match(said):
+                self.fault = f"exited: {exiting[1]}"
+            elif failed := _FAILED.match(said):
                 failures[failed[1]] = failures.get(failed[1], 0) + 1
                 if failures[failed[1]] >= self.RETRIES:
                     self.fault = f"cannot subscribe to {failed[1]}: {failed[2].removesuffix('. Will retry.')}"

@@ -3,6 +3,7 @@
 import base64
 import json
 import signal
+from types import SimpleNamespace
 from urllib.error import HTTPError
 from urllib.request import urlopen
 
@@ -12,6 +13,7 @@ import yaml
 from provision.diagnostics import Unreachable
 from provision.manifests import kubernetes_resources, kubernetes_secret, pod_annotations
 from provision.sidecar import App, Daprd
+from provision.sidecar.daprd import _Watcher
 from tests.support.dapr import Platform, eventually, self_signed
 
 POLICY = """
@@ -87,6 +89,18 @@ def test_without_the_authority_the_server_is_not_trusted(pod):
     del pod.variables["SSL_CERT_FILE"]
     with pytest.raises(Unreachable, match="unknown authority"), pod.sidecar():
         pass
+
+
+def test_a_sidecar_that_says_it_runs_after_its_component_failed_has_not_started(pod):
+    """Dapr does so in about one start of twenty. To have it every time, a real log is played back with that line."""
+    del pod.variables["SSL_CERT_FILE"]
+    with pytest.raises(Unreachable), (daprd := pod.sidecar()):
+        pass
+    running = 'time="" level=info msg="dapr initialized. Status: Running. Init Elapsed 25ms"\n'
+    log = [line for line in daprd.log if "level=fatal" not in line]
+    watcher = _Watcher(SimpleNamespace(stdout=[*log, running]), [])
+    watcher.join()
+    assert "unknown authority" in watcher.fault
 
 
 @pytest.mark.parametrize("configured", [False, True], ids=["control", "configured"])
