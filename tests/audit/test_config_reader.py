@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 from provision.audit.conf import read_config
+from provision.cli import main
 from provision.diagnostics import BadInput
 from provision.textfile import read_text
 from tests.support.programs import require
@@ -89,10 +90,10 @@ def test_odd_tops_of_a_file_are_accepted(tmp_path, text):
         ("authorization {\n  password: hunter2 hunter2\n}", "2:13", "does not end"),
         ('authorization {\n  password: "hunter2\\q"\n}', "2:13", "unknown escape"),
         ("authorization {\n  password: 12-hunter2\n}", "2:13", "starts like a number"),
-        ("authorization {\n  password: $hunter2\n}", "2:3", "undefined variable\n"),
-        ("pa_ssword: $hunter2-checkout", "1:1", "undefined variable\n"),
-        ("publish: [$JS.API.>]", "1:11", "undefined variable $JS.API.>"),
-        ("port: $NO_SUCH_PORT", "1:1", "undefined variable $NO_SUCH_PORT"),
+        ("authorization {\n  password: $hunter2\n}", "2:3", "undefined variable"),
+        ("pa_ssword: $hunter2-checkout", "1:1", "undefined variable"),
+        ("publish: [$JS.API.>]", "1:11", "undefined variable"),
+        ("port: $NO_SUCH_PORT", "1:1", "undefined variable"),
         ("a: [1,, 2]", "1:7", "comma"),
         ("a: [1 }", "1:7", "closing bracket"),
         ("a: {b: 1} c: 2", "1:9", "nothing parts"),
@@ -112,6 +113,27 @@ def test_a_fault_has_its_place_and_shows_no_password(tmp_path, text, place, caus
     assert cause in str(caught.value)
     assert "hunter2" not in str(caught.value)
     assert server_check(tmp_path / "server.conf").returncode == 1
+
+
+@pytest.mark.parametrize("secret", ["HUNTER", "HUNTER_2", "hunter2", "HUNTER.TWO"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "authorization { user: a, password: $SECRET }",
+        "authorization { users: [{ user: a, pass: $SECRET }] }",
+        "authorization { token: $SECRET }",
+        "cluster { routes: [$SECRET] }",
+        "jetstream { key: $SECRET }",
+        "ADMIN: $SECRET\nauthorization { user: a, password: $ADMIN }",
+    ],
+)
+@pytest.mark.parametrize("command", ["audit", "import"])
+def test_a_secret_that_reads_as_an_undefined_variable_is_not_shown(tmp_path, capsys, command, text, secret):
+    (tmp_path / "a.conf").write_text(text.replace("SECRET", secret))
+    assert main([command, str(tmp_path / "a.conf"), "--format", "json"]) == 2
+    said = "".join(capsys.readouterr())
+    assert "undefined variable" in said
+    assert secret not in said
 
 
 def test_an_include_cycle_is_named(tmp_path):

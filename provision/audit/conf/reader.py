@@ -26,9 +26,6 @@ _ESCAPED = {"t": "\t", "n": "\n", "r": "\r", '"': '"', "\\": "\\"}
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _NUMBER = re.compile(r"(-?\d+)(\D?)(.*)")
 _BCRYPT = "$2a$"
-_PLAIN_NAME = re.compile(r"[A-Z][A-Z_]*|[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+")
-_NAME_OR_SUBJECT = re.compile(r"\w+|[A-Z]+\..*")
-_SECRET_KEY = re.compile(r"pass|token|secret|seed|key|pwd", re.IGNORECASE)
 
 
 def read_config(path: Path, text: str) -> tuple[Value, set[Path]]:
@@ -134,14 +131,14 @@ class _Builder:
                 self._open({}, start)
                 offset = _match(_OPEN, text, offset).end()
             elif text[offset] == "[":
-                self.open[-1].data[key], offset = self._scalars(start, offset, key)
+                self.open[-1].data[key], offset = self._scalars(start, offset)
             elif match := _SCALAR.match(text, offset):
-                self.open[-1].data[key], offset = self._scalar(match, start, key), match.end()
+                self.open[-1].data[key], offset = self._scalar(match, start), match.end()
             else:
                 self.open[-1].data[key], offset = Value("", self.source, start), _match(_EMPTY, text, offset).end()
 
     def scalar_item(self, _: None, token: Any) -> None:
-        self.open[-1].data.append(self._scalar(_match(_SCALAR, self.text, token.start_pos), token.start_pos, ""))
+        self.open[-1].data.append(self._scalar(_match(_SCALAR, self.text, token.start_pos), token.start_pos))
 
     def include(self, _: None, token: Any) -> None:
         offset = token.start_pos
@@ -170,10 +167,10 @@ class _Builder:
         match = _match(_KEY, self.text, offset)
         return match[2] or match[1][1:-1], match.end()
 
-    def _scalars(self, start: int, offset: int, key: str) -> tuple[Value, int]:
+    def _scalars(self, start: int, offset: int) -> tuple[Value, int]:
         before, items, offset = self.size, [], _match(_OPEN, self.text, offset).end()
         while match := _SCALAR.match(self.text, offset):
-            items.append(self._scalar(match, offset, key))
+            items.append(self._scalar(match, offset))
             offset = match.end()
         self.size += 1
         return Value(items, self.source, start, self.size - before), _match(_CLOSE, self.text, offset).end()
@@ -189,7 +186,7 @@ class _Builder:
         value.size = self.size - value.size
         return value
 
-    def _scalar(self, match: re.Match[str], offset: int, key: str) -> Value:
+    def _scalar(self, match: re.Match[str], offset: int) -> Value:
         self.size += 1
         form = match.lastindex or 0
         data: Any = match[grammar.BARE if form == grammar.BARE_END else form]
@@ -197,7 +194,7 @@ class _Builder:
             data = _ESCAPE.sub(lambda escape: _ESCAPED.get(escape[1]) or chr(int(escape[1][1:], 16)), data)
         elif form == grammar.BARE_END and not match[form]:
             if data[0] == "$" and not data.startswith(_BCRYPT):
-                return self._variable(data[1:], offset, key)
+                return self._variable(data[1:], offset)
             data = _BOOLEANS.get(data.lower(), data)
         elif form == grammar.NUMBER:
             data = self._number(data, offset)
@@ -212,12 +209,12 @@ class _Builder:
         scale: int = (1024 if binary else 1000) ** ("kmgtpe".index(unit.lower()) + 1 if unit else 0)
         return int(digits) * scale
 
-    def _variable(self, name: str, offset: int, key: str) -> Value:
+    def _variable(self, name: str, offset: int) -> Value:
         scopes = (each.data for each in reversed(self.open) if isinstance(each.data, dict))
         found: Value | None = next((scope[name] for scope in scopes if name in scope), None)
         if found is None:
             if name not in os.environ:
-                raise _undefined(name, key, self.source.at(offset))
+                raise _undefined(self.source.at(offset))
             found = self.reading.variable(name, self.source.at(offset))
         found.is_variable = True
         self._grow(found.size, offset)
@@ -254,12 +251,10 @@ def _match(pattern: re.Pattern[str], text: str, offset: int) -> re.Match[str]:
     return match
 
 
-def _undefined(name: str, key: str, at: Span) -> BadInput:
-    # A password that starts with `$` is read as a variable, and must not be shown.
-    is_safe = _PLAIN_NAME.fullmatch(name) or (_NAME_OR_SUBJECT.fullmatch(name) and not _SECRET_KEY.search(key))
-    shown = f" ${name}" if is_safe else ""
+def _undefined(at: Span) -> BadInput:
+    # The name may be a password that starts with `$`. No key rules that out, since any key can be a variable for one.
     fix = "define it earlier in this file or in the environment (any value does for a password); to mean text, quote it"
-    return _fault(at, f"undefined variable{shown}", fix)
+    return _fault(at, "undefined variable: this value starts with `$`", fix)
 
 
 def _fault(at: Span, cause: str, fix: str) -> BadInput:
