@@ -4,7 +4,7 @@ import json
 import re
 import shlex
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -86,6 +86,17 @@ def _template(name: str) -> Template:
 def render(name: str, /, **values: Any) -> str:
     """`render("dapr/component.yaml", ...)` fills in `templates/dapr/component.yaml.j2`."""
     return _template(name).render(values)
+
+
+class Filling(msgspec.Struct, dict=True):
+    """A text that is not yet rendered, for a caller that may find that it has it already."""
+
+    template: str
+    values: dict[str, Any]
+
+    @cached_property
+    def text(self) -> str:
+        return render(self.template, **self.values)
 
 
 def render_in_parts(name: str, /, **values: Any) -> Iterator[str]:

@@ -4,21 +4,32 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property, partial
+from hashlib import sha256
 from pathlib import Path
 
 import msgspec
 from msgspec import Struct
 
-from provision.credentials import SYSTEM, AccountSpec, Issuer, Login, account_specs
+from provision.credentials import SYSTEM, AccountSpec, Issuer, Login, account_specs, jwt
 from provision.layout.folder import File, Folder
 from provision.layout.jetstream import Config, consumer_specs, stream_specs
 from provision.layout.server_config import LOOPBACK, SERVER_CONFIG, preloaded, server_config_in_parts
 from provision.manifests import Target, dapr_files, env_file, sidecar_variables
 from provision.plan import Plan, Service
+from provision.templating import FOLDER, Filling
 
-# Raise this when the same inputs come to give other JWTs or variables, so that older folders are looked at again.
-_REVISION = 1
 _encode = msgspec.json.encode
+
+
+def _digest_of_makers() -> bytes:
+    """Of the code and templates that turn inputs into text. After an upgrade, every file is looked at again."""
+    package = Path(__file__).parents[1]
+    code = [file for part in ("credentials", "layout", "manifests", "plan") for file in (package / part).glob("*.py")]
+    files = [package / "templating.py", *sorted(code), *sorted(FOLDER.rglob("*.j2"))]
+    return sha256(b"".join(map(Path.read_bytes, files))).digest()
+
+
+_MAKERS = _digest_of_makers()
 
 
 class Settings(Struct, frozen=True, kw_only=True):
@@ -34,7 +45,7 @@ class Settings(Struct, frozen=True, kw_only=True):
 class Files:
     def __init__(self, folder: Folder, plan: Plan, issuer: Issuer, settings: Settings, now: int) -> None:
         self.folder, self.plan, self.issuer, self.settings, self.now = folder, plan, issuer, settings, now
-        self._common = _encode((_REVISION, issuer.operator_key.public, issuer.signing_key.public))
+        self._common = _MAKERS + _encode((issuer.operator_key.public, issuer.signing_key.public))
         self._logins: dict[str, Login] = {}
 
     def __iter__(self) -> Iterator[File]:
@@ -47,7 +58,10 @@ class Files:
         for service in self.plan.services.values():
             yield from self._credentials(service)
         yield from self._streams()
-        yield from (File.of(path, text) for path, text in dapr_files(self.plan, settings.target))
+        yield from (
+            File(path, _MAKERS + _encode(each), partial(_filled, each))
+            for path, each in dapr_files(self.plan, settings.target)
+        )
         if not issuer.existing:
             yield File.of("operator.jwt", self._operator)
             loaded = specs if settings.preload else specs[-1:]
@@ -57,7 +71,7 @@ class Files:
             yield File(SERVER_CONFIG, source, partial(self._server_config, loaded, removed), long=True)
 
     def _source(self, account: str, *rest: object) -> bytes:
-        return self._common + _encode((self.issuer.ledger.of(account), rest))
+        return sha256(self._common + _encode((self.issuer.ledger.of(account), rest))).digest()
 
     @cached_property
     def _operator(self) -> str:
@@ -70,8 +84,14 @@ class Files:
     @cached_property
     def _preloaded(self) -> dict[str, str]:
         """Less the accounts that have a file, which for a large fleet are hundreds of megabytes."""
-        filed = [name for name in self.plan.accounts if (self.folder.root / _account_path(name)).exists()]
-        return preloaded(self.folder.lines(SERVER_CONFIG), but={self.issuer.account_key(name).public for name in filed})
+        if SERVER_CONFIG not in self.folder.names(""):
+            return {}
+        filed = self.folder.names("accounts")
+        names = [
+            *(name for name in (*self.plan.accounts, SYSTEM) if f"{name}.jwt" not in filed),
+            *self.issuer.ledger.removed,
+        ]
+        return preloaded(self.folder.lines(SERVER_CONFIG), {self.issuer.account_key(name).public for name in names})
 
     def _account(self, spec: AccountSpec, old: str | None) -> str:
         # A name that is used again must be dated after its suspension, which only the server's config still holds.
@@ -81,7 +101,8 @@ class Files:
     def _server_config(self, specs: list[AccountSpec], removed: tuple[str, ...], _: str | None) -> Iterator[str]:
         def preload() -> Iterator[tuple[str, str]]:
             for spec in specs:
-                yield self.issuer.account_key(spec.name).public, self.folder.read(_account_path(spec.name)) or ""
+                token = self.folder.read(_account_path(spec.name)) or ""
+                yield jwt.subject(token) or self.issuer.account_key(spec.name).public, token
             for name in removed:  # The server's resolver would otherwise go on admitting it.
                 yield self.issuer.account_key(name).public, self._account(AccountSpec(name=name, suspended=True), None)
 
@@ -118,11 +139,15 @@ class Files:
             content = {"account": spec.account, "config": spec.config, "consumers": consumers[spec.account, spec.name]}
             source = _encode(content | ({"message": spec.notice} if spec.notice else {}))
             path = f"streams/{spec.name if declared else f'{spec.account}.{spec.name}'}.json"
-            yield File(path, source, partial(_indented, source))
+            yield File(path, _MAKERS + source, partial(_indented, source))
 
 
 def _account_path(name: str) -> str:
     return f"accounts/{name}.jwt"
+
+
+def _filled(filling: Filling, _: str | None) -> str:
+    return filling.text
 
 
 def _indented(source: bytes, _: str | None) -> str:

@@ -9,7 +9,7 @@ from provision.templating import render_in_parts
 
 SERVER_CONFIG = "nats-server.conf"
 LOOPBACK = "127.0.0.1:4222"
-_PRELOADED = re.compile(r'^  "(A\w{55})": "(.+)"$')
+_PRELOADED = re.compile(r'^  "(A\w{55})": "')
 
 
 def server_config(
@@ -33,5 +33,6 @@ def server_config_in_parts(
     )
 
 
-def preloaded(lines: Iterable[str], but: Container[str]) -> dict[str, str]:
-    return {found[1]: found[2] for line in lines if (found := _PRELOADED.match(line)) and found[1] not in but}
+def preloaded(lines: Iterable[str], keys: Container[str]) -> dict[str, str]:
+    entries = ((found, line) for line in lines if (found := _PRELOADED.match(line)) and found[1] in keys)
+    return {found[1]: line[found.end() :].rstrip('"\n') for found, line in entries}

@@ -1,4 +1,4 @@
-"""The Plan as files for Dapr and Kubernetes. Each function returns text and writes nothing."""
+"""The Plan as files for Dapr and Kubernetes. Each function returns text, or a `Filling` for it, and writes nothing."""
 
 from provision.manifests.dapr import PUBSUB, dapr_files, env_file, sidecar_variables
 from provision.manifests.kubernetes import kubernetes_files, kubernetes_resources, kubernetes_secret, pod_annotations

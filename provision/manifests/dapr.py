@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from provision.manifests.target import Target
 from provision.plan import Plan, Service, Sidecar, names
-from provision.templating import render
+from provision.templating import Filling, render
 
 PUBSUB = "pubsub"
 # A namespace can hold one Component of a name, so whatever differs by service is read from the sidecar's variables.
@@ -20,38 +20,38 @@ VARIABLES = {
 }
 
 
-def dapr_files(plan: Plan, target: Target) -> Iterator[tuple[str, str]]:
+def dapr_files(plan: Plan, target: Target) -> Iterator[tuple[str, Filling]]:
     """Each `dapr/SERVICE/` is a whole `--resources-path`. A service with no sidecar has none."""
     shared = component(target)
     for service in plan.services.values():
         if service.sidecar:
             yield f"dapr/{service.name}/component.yaml", shared
-            for name, text in own_resources(service):
-                yield f"dapr/{service.name}/{name}", text
+            for name, filling in own_resources(service):
+                yield f"dapr/{service.name}/{name}", filling
 
 
-def component(target: Target, namespace: str | None = None, scopes: Sequence[str] = ()) -> str:
-    return render(
-        "dapr/component.yaml",
-        pubsub=PUBSUB,
-        namespace=namespace,
-        url=",".join(target.servers),
-        api_prefix=names.API,
-        redelivery_delay=_duration(names.DAPR_REDELIVERY_DELAY),
-        variables=VARIABLES,
-        scopes=scopes,
-    )
+def component(target: Target, namespace: str | None = None, scopes: Sequence[str] = ()) -> Filling:
+    values = {
+        "pubsub": PUBSUB,
+        "namespace": namespace,
+        "url": ",".join(target.servers),
+        "api_prefix": names.API,
+        "redelivery_delay": _duration(names.DAPR_REDELIVERY_DELAY),
+        "variables": VARIABLES,
+        "scopes": scopes,
+    }
+    return Filling("dapr/component.yaml", values)
 
 
-def own_resources(service: Service, namespace: str | None = None) -> Iterator[tuple[str, str]]:
+def own_resources(service: Service, namespace: str | None = None) -> Iterator[tuple[str, Filling]]:
     """File names and texts. Dapr ignores a Resiliency that follows another document, so it has a file to itself."""
     sidecar = service.sidecar or Sidecar()
     common = {"service": service.name, "pubsub": PUBSUB, "namespace": namespace}
-    if declared := [each for each in sidecar.subscriptions if each.route is not None]:
-        yield "subscriptions.yaml", render("dapr/subscriptions.yaml", **common, subscriptions=declared)
+    if declared := [(s.alias, s.topic, s.route, s.dead_letter) for s in sidecar.subscriptions if s.route is not None]:
+        yield "subscriptions.yaml", Filling("dapr/subscriptions.yaml", common | {"subscriptions": declared})
     if sidecar.subscriptions or sidecar.runtime_topics:
-        delay = _duration(sidecar.retry_delay)
-        yield "resiliency.yaml", render("dapr/resiliency.yaml", **common, retries=sidecar.retries, delay=delay)
+        retrying = {"retries": sidecar.retries, "delay": _duration(sidecar.retry_delay)}
+        yield "resiliency.yaml", Filling("dapr/resiliency.yaml", common | retrying)
 
 
 def sidecar_variables(service: Service, jwt: str, seed: str, *, replicas: int = 1) -> dict[str, str]:

@@ -33,9 +33,9 @@ def kubernetes_resources(plan: Plan, target: Target) -> str:
         documents.append(render("kubernetes/ca.yaml", name=CA, file=CA_FILE, target=target))
     if services := [service for service in plan.services.values() if service.sidecar]:
         # Without scopes, the Component would stop every other sidecar of the namespace, which cannot log in.
-        documents.append(component(target, target.namespace, scopes=[service.name for service in services]))
+        documents.append(component(target, target.namespace, scopes=[service.name for service in services]).text)
         documents.append(render("kubernetes/configuration.yaml", name=CONFIGURATION, target=target))
-        documents += [text for service in services for _, text in own_resources(service, target.namespace)]
+        documents += [each.text for service in services for _, each in own_resources(service, target.namespace)]
     return "---\n".join(documents)
 
 

@@ -26,8 +26,8 @@ class Running(NamedTuple):
 def sidecar_files(service: Service, target: Target, jwt: str, seed: str) -> Iterator[tuple[Path, dict[str, str]]]:
     """The resources and variables for a `Daprd`, where nothing has been rendered."""
     with TemporaryDirectory() as folder:
-        for name, text in (("component.yaml", component(target)), *own_resources(service)):
-            Path(folder, name).write_text(text, encoding="utf-8")
+        for name, filling in (("component.yaml", component(target)), *own_resources(service)):
+            Path(folder, name).write_text(filling.text, encoding="utf-8")
         yield Path(folder), sidecar_variables(service, jwt, seed, replicas=target.replicas)
 
 

@@ -110,3 +110,10 @@ def test_nsc_describes_and_validates_the_example(tmp_path):
     assert "Scoped Signing Key" in nsc("describe", "account", "risk-engine")
     (tmp_path / "risk.creds").write_text(issuer.user("risk-engine", NOW).creds)
     assert issuer.account_key("risk-engine").public in nsc("describe", "jwt", "--file", tmp_path / "risk.creds")
+
+
+@pytest.mark.parametrize("name", ["a", "directory." + "x" * 63])
+def test_an_accounts_key_is_read_from_the_start_of_its_jwt(name):
+    issuer = Issuer("00" * 32)
+    assert jwt.subject(issuer.account(AccountSpec(name=name), 1)) == issuer.account_key(name).public
+    assert [jwt.subject(text) for text in ("", "é" * 99, "x" * 49)] == [None] * 3

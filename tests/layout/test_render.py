@@ -74,6 +74,37 @@ def test_only_what_changed_or_was_damaged_is_written(out):
     assert render(narrowed, out).written == ["creds/till.env", "streams/orders.json"]
 
 
+@pytest.mark.parametrize("damage", [Path.unlink, lambda path: path.write_text(""), lambda path: path.write_text("é")])
+def test_any_file_that_was_damaged_by_hand_is_put_right(out, damage, monkeypatch):
+    monkeypatch.setattr("time.time", lambda: 1_700_000_000)
+    plan = plan_of(shop())
+    for path in render(plan, out).written:
+        before = (out / path).read_text()
+        damage(out / path)
+        assert render(plan, out).written == [path]
+        assert (out / path).read_text() == before
+
+
+@pytest.mark.parametrize(
+    ("maker", "old", "new", "path"),
+    [
+        ("templates/dapr/resiliency.yaml.j2", "constant", "exponential", "dapr/billing/resiliency.yaml"),
+        ("templates/nats-server.conf.j2", '"5s"', '"17s"', "nats-server.conf"),
+        ("provision/manifests/dapr.py", "NATS_SEED", "NATS_OTHER", "creds/billing.env"),
+    ],
+)
+def test_another_release_leaves_nothing_stale(out, maker, old, new, path):
+    release = out.with_name("release")
+    for part in ("provision", "templates"):
+        shutil.copytree(Path(__file__).parents[2] / part, release / part)
+    (release / maker).write_text((release / maker).read_text().replace(old, new))
+    assert command(shop(), out).returncode == 0
+    before = snapshot(out)
+    assert command(shop(), out, cwd=release, env=os.environ | {"PYTHONPATH": str(release)}).returncode == 0
+    assert new in (out / path).read_text()
+    assert all(snapshot(out)[each] == before[each] for each in ("accounts/billing.jwt", "creds/billing.creds"))
+
+
 def test_a_removed_service_takes_only_our_files_with_it(out):
     render(plan_of(shop()), out)
     (out / "dapr/billing/mine.yaml").write_text("mine")

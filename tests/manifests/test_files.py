@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 import yaml
 
+from provision import manifests
 from provision.manifests import (
-    dapr_files,
     env_file,
     kubernetes_files,
     kubernetes_resources,
@@ -21,6 +21,10 @@ from provision.plan import Sidecar
 from tests.support.dapr_plan import CLUSTER, HOSTILE, SHOP, plan_of, service, subscription
 
 GOLDEN = Path(__file__).parent / "golden"
+
+
+def dapr_files(plan, target):
+    return [(path, filling.text) for path, filling in manifests.dapr_files(plan, target)]
 
 
 def secret_of(name):
