@@ -47,11 +47,11 @@ class LoadedSetup:
 
     def __init__(self, setup: Setup) -> None:
         self.setup = setup
-        self._accounts = lift_accounts(setup)
+        self.accounts = lift_accounts(setup)
 
     @cached_property
     def plan(self) -> Plan:
-        return with_true_contents(lift(self._accounts, self.setup.users.values()))
+        return with_true_contents(lift(self.accounts, self.setup.users.values()))
 
     @cached_property
     def questions(self) -> Questions:
@@ -73,7 +73,7 @@ class LoadedSetup:
         proofs = prove_rules(os.fspath(rules), setup, self.plan) if rules else ()
         # Routes ask who is in an account only if nobody else can be.
         known = (user for user in setup.users.values() if setup.accounts[user.account].is_rendered)
-        found = [*find_leaks(setup, Routes(lift(self._accounts, known))), *find_warnings(setup, self._accounts)]
+        found = [*find_leaks(setup, Routes(lift(self.accounts, known))), *find_warnings(setup, self.accounts)]
         found = sorted(dict.fromkeys(found), key=lambda finding: finding.at)  # Each node of a cluster repeats some.
         leaks = tuple(finding for finding in found if finding.severity == "error")
         return AuditResult(

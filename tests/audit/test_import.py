@@ -4,6 +4,7 @@ import random
 from itertools import product
 
 import pytest
+import yaml
 
 from provision import load
 from provision.audit import load_setup
@@ -100,3 +101,10 @@ def test_a_random_account_loses_nothing_unlisted_and_gains_nothing(seed, tmp_pat
 def test_any_random_set_up_gives_a_draft_that_passes(seed, tmp_path):
     setup, policy, _ = drafted(tmp_path, random_config(random.Random(seed))[0])
     assert policy.policy.services.keys() == setup.setup.users.keys()
+
+
+def test_names_that_yaml_gives_a_meaning_stay_text_in_any_reader(tmp_path):
+    users = [user(f"'{name}'", f'publish: "{name}", subscribe: "{name}.*"') for name in ("no", "007", "null")]
+    draft = yaml.safe_load(draft_policy(load_setup([write(tmp_path, one_account(*users))]), "true").policy)
+    assert (draft["name"], list(draft["services"])) == ("true", ["no", "007", "null"])
+    assert draft["channels"]["007"] == {"subjects": ["007"], "publishers": ["007"]}

@@ -11,6 +11,7 @@ from provision.audit.draft import rendered
 from provision.audit.draft.holdings import Holding, Holdings, Loss
 from provision.audit.draft.repairs import settle
 from provision.audit.draft.writer import Writer
+from provision.audit.lift import lift
 from provision.audit.rights import is_inbox, is_open, rights_of
 from provision.audit.setup import Permissions, Setup, User
 from provision.diagnostics import listing, printable
@@ -32,7 +33,7 @@ def draft_policy(loaded: LoadedSetup, name: str) -> Draft:
     if rendered.is_rendered(setup):
         writer, losses = Writer(name, rendered.holdings(loaded)), list(rendered.losses(setup))
     else:
-        holdings = Holdings(setup, Routes(loaded.plan))
+        holdings = Holdings(setup, Routes(lift(loaded.accounts, ())))
         writer = Writer(name, list(holdings))
         losses = [*holdings.losses(), *_add_streams(setup, holdings, writer)]
         losses += (loss for holding in writer.holdings for loss in _beyond_the_language(holding))

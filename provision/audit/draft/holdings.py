@@ -3,13 +3,15 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from functools import cache
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from provision.analysis.bus import Bus, Link, matching, permitted
+from provision.analysis.bus import Link, matching, permitted
 from provision.analysis.routes import Routes
 from provision.audit.rights import enforced, is_inbox, is_open, rights_of
-from provision.audit.setup import Setup, User
+from provision.audit.setup import Permissions, Setup, User
 from provision.diagnostics import Span
 from provision.policy import ACTIONS, Action
 from provision.subjects import NOTHING, PatternIndex, SubjectSet, Token, Transform, parse
@@ -31,19 +33,20 @@ class Holdings:
 
     def __init__(self, setup: Setup, routes: Routes) -> None:
         self.setup, self.buses = setup, routes.buses
-        self.groups: dict[object, list[User]] = {}
+        groups: dict[object, Holding] = {}
+        stated = cache(_stated)
         for user in setup.users.values():
-            lists = (_kept(user, action) for action in ACTIONS)
-            key = (user.account, *(frozenset(each.terms) for each in lists), _asks(user), _answers(user))
-            self.groups.setdefault(key, []).append(user)
+            subjects, asks, answers = stated(user.permissions)
+            key = (user.account, *(frozenset(each.terms) for each in subjects.values()), asks, answers)
+            groups.setdefault(key, Holding(users=[], subjects=subjects, asks=asks, answers=answers)).users.append(user)
+        self.groups = list(groups.values())
         self.prefixes: dict[str, str] = {}
         self._separate_accounts()
         self._under_prefixes = SubjectSet.of(*(f"{prefix}.>" for prefix in self.prefixes.values()))
 
     def __iter__(self) -> Iterator[Holding]:
-        for users in self.groups.values():
-            subjects = {action: self._named(users[0], action) for action in ACTIONS}
-            yield Holding(users=users, subjects=subjects, asks=_asks(users[0]), answers=_answers(users[0]))
+        for holding in self.groups:
+            yield replace(holding, subjects={action: self._named(holding, action) for action in ACTIONS})
 
     def losses(self) -> Iterator[Loss]:
         for name, prefix in self.prefixes.items():
@@ -61,10 +64,16 @@ class Holdings:
                         text = f"the limit that {name}'s {claim.local} stops in {claim.account}: it now reaches "
                         yield claim.at or account.at, f"{text}those who import it from there, such as {link.importer}"
 
-    def _named(self, user: User, action: Action) -> SubjectSet:
-        own = _kept(user, action)
-        parts = [(user.account, own), *_imported(self.buses[user.account], own, action)]
+    def _named(self, holding: Holding, action: Action) -> SubjectSet:
+        parts = self._parts(holding, holding.subjects[action], action)
         return SubjectSet.union(self._prefixed(account, subjects).unreserved() for account, subjects in parts)
+
+    def _parts(self, holding: Holding, own: SubjectSet, action: Action) -> Iterator[tuple[str, SubjectSet]]:
+        """The access in the users' own account, and the same in those that it imports from."""
+        bus = self.buses[holding.users[0].account]
+        yield bus.account.name, own
+        for link in matching(bus.services if action == "publish" else bus.streams, own):
+            yield link.claim.account, link.renaming.image(own) if action == "publish" else link.renaming.preimage(own)
 
     def _prefixed(self, account: str, subjects: SubjectSet) -> SubjectSet:
         prefix = self.prefixes.get(account)
@@ -77,10 +86,9 @@ class Holdings:
             return
         # By account: the names under which messages would leave it, and those under which they would reach it.
         used: dict[Action, dict[str, list[SubjectSet]]] = {action: {} for action in ACTIONS}
-        for user in (users[0] for users in self.groups.values()):
+        for holding in self.groups:
             for action in ACTIONS:
-                used[action].setdefault(user.account, []).append(own := _kept(user, action).unreserved())
-                for account, subjects in _imported(self.buses[user.account], own, action):
+                for account, subjects in self._parts(holding, holding.subjects[action].unreserved(), action):
                     used[action].setdefault(account, []).append(subjects)
         sent, heard = ({name: SubjectSet.union(sets) for name, sets in used[each].items()} for each in ACTIONS)
         # The account that names fewer subjects is the cheaper one to rename.
@@ -107,24 +115,16 @@ class Holdings:
         self.prefixes[account] = prefix
 
 
-def _kept(user: User, action: Action) -> SubjectSet:
+def _stated(permissions: Permissions) -> tuple[dict[Action, SubjectSet], bool, bool]:
+    """The subjects, whether it can hear an answer, and whether it can give one."""
+    subjects = {action: _kept(permissions, action) for action in ACTIONS}
+    reads, writes = subjects["subscribe"], NOTHING if is_open(permissions, "publish") else subjects["publish"]
+    asks = any(is_inbox(term.pattern) for term in reads.terms) or bool(reads.within(parse("_INBOX.*.*")))
+    return subjects, asks, permissions.responds or any(is_inbox(term.pattern) for term in writes.terms)
+
+
+def _kept(permissions: Permissions, action: Action) -> SubjectSet:
     """What the permissions say. An allow list that was written empty is taken at its word."""
-    if rights_of(user.permissions, action).emptied_at:
+    if rights_of(permissions, action).emptied_at:
         return NOTHING
-    return permitted(enforced(user.permissions, action))
-
-
-def _imported(bus: Bus, own: SubjectSet, action: Action) -> Iterator[tuple[str, SubjectSet]]:
-    """The same access in the accounts that this one imports from."""
-    for link in matching(bus.services if action == "publish" else bus.streams, own):
-        yield link.claim.account, link.renaming.image(own) if action == "publish" else link.renaming.preimage(own)
-
-
-def _asks(user: User) -> bool:
-    reads = _kept(user, "subscribe")
-    return any(is_inbox(term.pattern) for term in reads.terms) or bool(reads.within(parse("_INBOX.*.*")))
-
-
-def _answers(user: User) -> bool:
-    writes = NOTHING if is_open(user.permissions, "publish") else _kept(user, "publish")
-    return user.permissions.responds or any(is_inbox(term.pattern) for term in writes.terms)
+    return permitted(enforced(permissions, action))

@@ -5,9 +5,8 @@ from collections.abc import Iterable, Iterator
 from itertools import count
 from typing import Any
 
-import yaml
-
 from provision.audit.draft.holdings import Holding, Loss
+from provision.audit.draft.yaml_text import dump
 from provision.diagnostics import Span, listing
 from provision.policy import ACTIONS, Action
 from provision.policy.model import EVERYONE, OWNER
@@ -101,9 +100,9 @@ class Writer:
         }
         sections = {"roles": roles, "channels": self._channels(), "streams": self.streams}
         parts = [
-            _dump({"version": 1, "name": self.name, "trailing_star": "token"}, False),
-            *(_dump({key: entries}, key != "roles" and None) for key, entries in sections.items() if entries),
-            _dump({"services": services}, None),
+            "version: 1\n" + dump({"name": self.name, "trailing_star": "token"}),
+            *(dump({key: entries}) for key, entries in sections.items() if entries),
+            dump({"services": services}),
         ]
         return "\n".join(parts)
 
@@ -126,7 +125,3 @@ class Writer:
             channels[name] = {"subjects": [spell(term.pattern)], **excepted, **dict(sorted(parts[term].items()))}
             self.channels[name] = term
         return channels
-
-
-def _dump(value: object, flow: bool | None) -> str:
-    return yaml.dump(value, Dumper=yaml.CSafeDumper, sort_keys=False, default_flow_style=flow, width=118)
