@@ -24,17 +24,31 @@ def enforced(permissions: Permissions, action: Action) -> Permission:
     lists = Permission(
         tuple([each.subject for each in rights.allow]), tuple([each.subject for each in rights.deny if not each.queue])
     )
-    return _with_queue_denies(lists, rights) if len(lists.deny) < len(rights.deny) and rights.allow else lists
+    return _with_queue_denies(lists, rights) if _has_queue_denies(rights) else lists
+
+
+def granted(permissions: Permissions, action: Action, *, subscribing: bool = False) -> SubjectSet:
+    """Exact, where the two lists of `enforced` can be wider. `subscribing` counts what a wider subscription gets."""
+    if _has_queue_denies(rights := rights_of(permissions, action)):
+        return _allow_by_allow(rights, subscribing)
+    return permitted(enforced(permissions, action), subscribing=subscribing)
+
+
+def _has_queue_denies(rights: Rights) -> bool:
+    return bool(rights.allow) and any(each.queue for each in rights.deny)
+
+
+def _allow_by_allow(rights: Rights, subscribing: bool) -> SubjectSet:
+    """A user can leave a queue group that it is denied, unless its allow names that very group."""
+    lists = (
+        Permission((each.subject,), tuple(d.subject for d in rights.deny if _binds(d, each))) for each in rights.allow
+    )
+    return SubjectSet.union(permitted(each, subscribing=subscribing) for each in lists)
 
 
 def _with_queue_denies(lists: Permission, rights: Rights) -> Permission:
-    """A user can leave a queue group that it is denied, unless its allow names that very group."""
-    heard = SubjectSet.union(
-        permitted(
-            Permission((each.subject,), tuple(d.subject for d in rights.deny if _binds(d, each))), subscribing=True
-        )
-        for each in rights.allow
-    )
+    """As near as two lists come: they cannot deny a pattern of which another allow keeps a part."""
+    heard = _allow_by_allow(rights, subscribing=True)
     excess = permitted(lists, subscribing=True) - heard
     unheard = (spell(term.pattern) for term in excess.terms if not heard.within(term.pattern))
     allow = tuple(each.subject for each in rights.allow if not any(cancelling(each, rights)))

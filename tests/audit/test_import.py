@@ -62,6 +62,14 @@ def test_the_draft_closes_a_leak_and_lists_what_it_leaves_out(tmp_path):
     assert sorted(next(word for word in expected if word in text) for text in lost) == sorted(expected)
 
 
+def test_a_deny_for_the_queue_group_of_an_allow_is_kept_where_another_allow_overlaps_it(tmp_path):
+    worker = user("worker", f'publish: {NONE}, subscribe: {{ allow: ["a.*.> q", "a.b.>"], deny: "a.*.c q" }}')
+    _, policy, lost = drafted(tmp_path, one_account(worker))
+    assert policy.can("worker", "subscribe", "a.z.z")
+    assert not policy.can("worker", "subscribe", "a.z.c")
+    assert any("a.b.c" in text for text in lost)  # NATS cannot give it back inside the deny.
+
+
 def test_accounts_that_were_apart_stay_apart(tmp_path):
     both = 'publish: "orders.>", subscribe: "orders.>"'
     users = {"A": user("a", both), "B": user("b", both), "C": user("c")}

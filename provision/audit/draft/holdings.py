@@ -8,9 +8,9 @@ from functools import cache
 from msgspec import Struct
 from msgspec.structs import replace
 
-from provision.analysis.bus import Link, matching, permitted
+from provision.analysis.bus import Link, matching
 from provision.analysis.routes import Routes
-from provision.audit.rights import enforced, is_inbox, is_open, rights_of
+from provision.audit.rights import granted, is_inbox, is_open, rights_of
 from provision.audit.setup import Permissions, Setup, User
 from provision.diagnostics import Span
 from provision.policy import ACTIONS, Action
@@ -127,4 +127,4 @@ def _kept(permissions: Permissions, action: Action) -> SubjectSet:
     """What the permissions say. An allow list that was written empty is taken at its word."""
     if rights_of(permissions, action).emptied_at:
         return NOTHING
-    return permitted(enforced(permissions, action))
+    return granted(permissions, action)

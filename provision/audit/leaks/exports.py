@@ -3,12 +3,11 @@
 from collections.abc import Iterator
 
 from provision.analysis import Finding
-from provision.analysis.bus import permitted
 from provision.audit import renames
 from provision.audit.imports import Exports
 from provision.audit.leaks import commands
 from provision.audit.leaks.suspect import Leak
-from provision.audit.rights import enforced
+from provision.audit.rights import granted
 from provision.audit.setup import UNRESTRICTED, Account, Export, Import, Login, Setup, User
 from provision.diagnostics import Span
 from provision.policy import Action
@@ -79,7 +78,7 @@ def _crossing(setup: Setup, kind: str, exporter: str, importer: str, subject: st
 
 def _able(setup: Setup, account: str, action: Action, subject: str) -> User:
     """A user of the account that may do this, or else one that its owner would have to make."""
-    able = (user for user in setup.members.get(account, ()) if subject in permitted(enforced(user.permissions, action)))
+    able = (user for user in setup.members.get(account, ()) if subject in granted(user.permissions, action))
     login: Login = "creds" if setup.has_operator else "password"
     name = f"user-of-{account}"
     made = User(name=name, login_name=name, account=account, permissions=UNRESTRICTED, at=Span(""), login=login)

@@ -7,11 +7,10 @@ from itertools import islice
 from msgspec.structs import replace
 
 from provision.analysis import Citation, Finding
-from provision.analysis.bus import permitted
 from provision.audit.leaks import commands
 from provision.audit.leaks.neighbours import Witness
 from provision.audit.leaks.suspect import Suspect, subscribing
-from provision.audit.rights import NO_SUBJECT, admitting, enforced, is_inbox, messages
+from provision.audit.rights import NO_SUBJECT, admitting, granted, is_inbox, messages
 from provision.audit.setup import User
 from provision.subjects import Pattern, PatternIndex, admitted, covers, parse, spell
 
@@ -84,7 +83,7 @@ class Inboxes:
 
 def _request(suspect: Suspect, owner: User, inbox: str) -> tuple[str, ...]:
     """A request of the owner's, and something to answer it."""
-    writes = permitted(enforced(owner.permissions, "publish"))
+    writes = granted(owner.permissions, "publish")
     if suspect.bus.account.has_jetstream and (asked := writes.within(parse("$JS.API.>"))):
         return (commands.publish(owner, "$JS.API.INFO" if "$JS.API.INFO" in asked else asked.example(), "", inbox),)
     sent = suspect.bus.unmapped(messages(writes) or writes) or writes
@@ -97,8 +96,8 @@ def _request(suspect: Suspect, owner: User, inbox: str) -> tuple[str, ...]:
 
 def _can_ask(user: User, inbox: str) -> bool:
     permissions = user.permissions
-    return bool(permitted(enforced(permissions, "publish"))) and inbox in permitted(enforced(permissions, "subscribe"))
+    return bool(granted(permissions, "publish")) and inbox in granted(permissions, "subscribe")
 
 
 def _can_answer(user: User, inbox: str) -> bool:
-    return user.permissions.responds or inbox in permitted(enforced(user.permissions, "publish"))
+    return user.permissions.responds or inbox in granted(user.permissions, "publish")

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from provision.analysis.bus import Bus, Link, permitted
+from provision.analysis.bus import Bus, Link
 from provision.analysis.routes import Reach, Routes
-from provision.audit.rights import enforced, messages, rights_of
+from provision.audit.rights import granted, messages, rights_of
 from provision.audit.setup import Setup, User
 from provision.diagnostics import Span
 from provision.policy import Action
@@ -30,7 +30,7 @@ class _Holders:
     def __init__(self, users: list[User], bus: Bus, action: Action) -> None:
         self.users: dict[Term, list[User]] = {}
         for user in sorted(users, key=lambda user: not rights_of(user.permissions, action).allow):
-            subjects = permitted(enforced(user.permissions, action))
+            subjects = granted(user.permissions, action)
             for term in messages(
                 bus.unmapped(subjects) if action == "publish" and bus.account.mappings else subjects
             ).terms:

@@ -7,7 +7,7 @@ from provision.analysis.bus import permitted
 from provision.audit.leaks import commands
 from provision.audit.leaks.neighbours import Witness
 from provision.audit.leaks.suspect import Suspect
-from provision.audit.rights import is_open, is_plumbing, messages, rights_of
+from provision.audit.rights import granted, is_open, is_plumbing, messages, rights_of
 from provision.plan import Permission
 from provision.policy import ACTIONS, Action
 from provision.subjects import NOTHING, SubjectSet, admitted, covers, parse, spell
@@ -17,9 +17,9 @@ def wider_subscriptions(suspect: Suspect) -> Iterator[Finding]:
     for entry in suspect.permissions.subscribe.allow:
         if entry.subject[-1] != "*" or (pattern := parse(entry.subject))[-1] != "*" or is_plumbing(pattern):
             continue
-        stated, wider = permitted(suspect.subscribe), spell(admitted(pattern))
+        stated, wider = granted(suspect.permissions, "subscribe"), spell(admitted(pattern))
         deeper = permitted(Permission((entry.subject,), suspect.subscribe.deny), subscribing=True) - stated
-        if deeper and (witness := suspect.other_end("subscribe", deeper)):
+        if deeper and (witness := suspect.other_end("subscribe", deeper & suspect.reads)):
             how = f"the allow of {entry.subject} also admits a subscription to {wider}"
             closing = f'deny "{entry.subject}.>"'
             if stated.within((*pattern, ">")):

@@ -1,10 +1,9 @@
 """The users of one account that share one set of permissions, and the record of a leak of theirs."""
 
 from provision.analysis import Citation, Finding
-from provision.analysis.bus import permitted
 from provision.audit.leaks import commands
 from provision.audit.leaks.neighbours import Neighbours, Witness
-from provision.audit.rights import admitting, enforced, rights_of
+from provision.audit.rights import admitting, enforced, granted, rights_of
 from provision.audit.setup import User
 from provision.diagnostics import Span
 from provision.policy import Action
@@ -27,11 +26,11 @@ class Suspect:
     @property
     def writes(self) -> SubjectSet:
         """By the names that the server checks, which are those after any mapping."""
-        return permitted(self.publish)
+        return granted(self.permissions, "publish")
 
     @property
     def reads(self) -> SubjectSet:
-        return permitted(self.subscribe, subscribing=True)
+        return granted(self.permissions, "subscribe", subscribing=True)
 
     def place_admitting(self, action: Action, subject: str) -> Span:
         entry = admitting(rights_of(self.permissions, action), parse(subject), action)
