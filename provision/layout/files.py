@@ -12,10 +12,10 @@ from msgspec import Struct
 
 from provision.credentials import SYSTEM, AccountSpec, Issuer, Login, account_specs, jwt
 from provision.layout.folder import File, Folder
-from provision.layout.jetstream import Config, consumer_specs, stream_specs
+from provision.layout.jetstream import StreamSpec, consumer_config, stream_specs
 from provision.layout.server_config import LOOPBACK, SERVER_CONFIG, preloaded, server_config_in_parts
 from provision.manifests import Target, dapr_files, env_file, sidecar_variables
-from provision.plan import Plan, Service
+from provision.plan import Consumer, Plan, Service
 from provision.templating import FOLDER, Filling
 
 _encode = msgspec.json.encode
@@ -131,15 +131,13 @@ class Files:
 
     def _streams(self) -> Iterator[File]:
         """A stream outside its own account, such as a gateway's, is named after that account too."""
-        consumers: dict[tuple[str, str], list[Config]] = defaultdict(list)
-        for consumer in consumer_specs(self.plan):
-            consumers[consumer.account, consumer.stream].append(consumer.config)
+        consumers: dict[tuple[str, str], list[Consumer]] = defaultdict(list)
+        for consumer in self.plan.consumers:
+            consumers[consumer.account, consumer.stream].append(consumer)
         for spec in stream_specs(self.plan, self.settings.target.replicas):
-            declared = spec.account == f"stream.{spec.name}"
-            content = {"account": spec.account, "config": spec.config, "consumers": consumers[spec.account, spec.name]}
-            source = _encode(content | ({"message": spec.notice} if spec.notice else {}))
+            declared, own = spec.account == f"stream.{spec.name}", consumers[spec.account, spec.name]
             path = f"streams/{spec.name if declared else f'{spec.account}.{spec.name}'}.json"
-            yield File(path, _MAKERS + source, partial(_indented, source))
+            yield File(path, _MAKERS + _encode((spec, own)), partial(_stream, spec, own))
 
 
 def _account_path(name: str) -> str:
@@ -150,5 +148,6 @@ def _filled(filling: Filling, _: str | None) -> str:
     return filling.text
 
 
-def _indented(source: bytes, _: str | None) -> str:
-    return msgspec.json.format(source).decode() + "\n"
+def _stream(spec: StreamSpec, consumers: list[Consumer], _: str | None) -> str:
+    content = {"account": spec.account, "config": spec.config, "consumers": list(map(consumer_config, consumers))}
+    return msgspec.json.format(_encode(content | ({"message": spec.notice} if spec.notice else {}))).decode() + "\n"

@@ -44,7 +44,7 @@ def stream_specs(plan: Plan, replicas: int = 1) -> list[StreamSpec]:
 
 
 def consumer_specs(plan: Plan) -> list[ConsumerSpec]:
-    return [ConsumerSpec(each.account, each.stream, each.service, _consumer_config(each)) for each in plan.consumers]
+    return [ConsumerSpec(each.account, each.stream, each.service, consumer_config(each)) for each in plan.consumers]
 
 
 def _stream_config(account: str, stream: Stream, replicas: int) -> Config:
@@ -75,7 +75,7 @@ def _stream_config(account: str, stream: Stream, replicas: int) -> Config:
     return {key: value for key, value in config.items() if value}
 
 
-def _consumer_config(consumer: Consumer) -> Config:
+def consumer_config(consumer: Consumer) -> Config:
     feeds_a_relay = consumer.topic is None
     config = {
         "durable_name": consumer.name,
