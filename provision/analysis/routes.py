@@ -62,7 +62,7 @@ class Routes:
             known = {(reach.subjects, reach.account, reach.stream) for reach in writes}
             replies = (reach for reach in self.spread(bus, bus.anything, "reply") if self._is_beyond(reach, bus))
             writes += [reach for reach in replies if (reach.subjects, reach.account, reach.stream) not in known]
-        listens = permitted(service.subscribe, subscribing=True)
+        listens = permitted(service.subscribe, subscribing=True) - service.unheard
         reads = list(self.heard(bus, listens))
         for reach in list(writes):
             if not reach.stream and self.buses.get(reach.account, bus).account.has_jetstream:

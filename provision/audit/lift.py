@@ -10,7 +10,7 @@ from provision.analysis.bus import Bus, permitted
 from provision.analysis.routes import Routes
 from provision.audit import renames
 from provision.audit.imports import Exports
-from provision.audit.rights import enforced, is_inbox
+from provision.audit.rights import enforced, granted, is_inbox
 from provision.audit.setup import Account, Import, Setup, User
 from provision.plan import Cohort, Member, Plan, Service, Stream
 from provision.policy import ACTIONS
@@ -104,13 +104,15 @@ class _Services:
 
     def of(self, user: User) -> Service:
         publish, subscribe = (enforced(user.permissions, action) for action in ACTIONS)
-        key = (user.account, publish, subscribe, user.permissions.responds)
+        queued = any(each.queue for each in user.permissions.subscribe.deny) and user.permissions
+        key = (user.account, publish, subscribe, user.permissions.responds, queued)
         if key not in self.models:
             self.models[key] = self._model(user, publish, subscribe)
         return replace(self.models[key], name=user.name, roles=frozenset((user.account, user.login_name)), at=user.at)
 
     def _model(self, user: User, publish: plan.Permission, subscribe: plan.Permission) -> Service:
-        writes, reads = permitted(publish), permitted(subscribe)
+        writes, reads = permitted(publish), granted(user.permissions, "subscribe")
+        unheard = permitted(subscribe, subscribing=True) - granted(user.permissions, "subscribe", subscribing=True)
         answers = user.permissions.responds or any(is_inbox(term.pattern) for term in writes.terms)
         if mapper := self.mappers.get(user.account):
             writes = mapper.unmapped(writes)  # The server checks a publish after it has mapped it.
@@ -126,5 +128,6 @@ class _Services:
             may_publish=writes,
             may_subscribe=reads,
             may_request=writes,
+            unheard=unheard,
             may_answer=reads if answers else NOTHING,
         )

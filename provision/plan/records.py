@@ -130,6 +130,7 @@ class Service(Struct, frozen=True, kw_only=True):
     may_subscribe: SubjectSet
     may_request: SubjectSet = NOTHING  # Within `may_publish`.
     may_answer: SubjectSet = NOTHING  # Within `may_subscribe`.
+    unheard: SubjectSet = NOTHING  # What `subscribe` admits, and a deny for a queue group still stops.
     roles: frozenset[str] = frozenset()
     values: tuple[tuple[str, str], ...] = ()  # For `{name}` in a rule, `service` included.
     sidecar: Sidecar | None = None

@@ -16,7 +16,8 @@ from provision.diagnostics import Unreachable
 from tests.audit.random_configs import PATTERNS, SUBJECTS, random_config
 from tests.audit.wire import running, write
 
-SEEDS = range(int(os.environ.get("AUDIT_SEEDS", "25")))
+# In 282, an allow keeps a part of what another allow's queue group is denied.
+SEEDS = sorted({*range(int(os.environ.get("AUDIT_SEEDS", "25"))), 282})
 QUEUES = ("", "q", "r")
 
 
