@@ -81,14 +81,16 @@ class Access:
             if (found := self._slices.get(each.key)) is None:
                 user, bus = each.alone(model)
                 reaches = dict(zip(ACTIONS, self.routes.reach(user, bus), strict=True))
-                for action, reach in reaches.items():
-                    if not all(self.counted(one, action) <= granted(user, action) for one in reach):
-                        return None
-                if any(self.gaps.of(user, reaches)):
+                own = ((one, action) for action, reach in reaches.items() for one in reach if not one.consumer)
+                if not all(self._is_granted(user, *one) for one in own) or any(self.gaps.of(user, reaches)):
                     return None
                 found = self._slices[each.key] = tuple(reach for reach in reaches["subscribe"] if reach.consumer)
             pushed += found
-        return pushed
+        # A consumer delivers under other names, so its grant is in another slice.
+        return pushed if all(self._is_granted(model, reach, "subscribe") for reach in pushed) else None
+
+    def _is_granted(self, service: Service, reach: Reach, action: Action) -> bool:
+        return self.counted(reach, action) <= granted(service, action)
 
     def standing(self, model: Service, action: Action) -> Standing:
         """Of its whole account."""

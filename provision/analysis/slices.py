@@ -71,6 +71,11 @@ def _columns(service: Service, bus: Bus) -> tuple[Iterable[Any], ...]:
     )
 
 
+def _is_delivery(item: _Item) -> bool:
+    field, thing = item
+    return field == _IMPORT and thing.kind == "stream" and thing.local.startswith(names.DELIVER)
+
+
 def _extent_of(field: int, thing: Any) -> Pattern:
     if field == _IMPORT:
         return _extent(thing.local)
@@ -143,6 +148,11 @@ class Slicer:
                 items.setdefault(found[0], []).append(found[1])
         for group in clusters(items):
             held = (*items[group[0]],) if len(group) == 1 else (*(item for each in group for item in items[each]),)
+            if service.sidecar and len(group) > 1 and (deliveries := [item for item in held if _is_delivery(item)]):
+                # An import is read whatever the others are, and these are for one service only.
+                heard = [item for item in held if item[0] in (_ALLOW_SUBSCRIBE, _DENY_SUBSCRIBE)]
+                yield Slice((*heard, *deliveries), (*heard, *deliveries))
+                held = tuple([item for item in held if not _is_delivery(item)])
             yield Slice((not personal.isdisjoint(group) and self._impersonal(held, placeholders)) or held, held)
 
     def _impersonal(self, items: tuple[_Item, ...], placeholders: dict[str, str]) -> Hashable:

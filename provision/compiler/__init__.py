@@ -96,6 +96,8 @@ class _Compiler:
         draft, grant = self.drafts[service.name], self.granted[service.name]
         if service.dapr:
             compiler = SidecarCompiler(self.policy, service, draft, grant, Reading(grant.subscribe, self.storage))
+            if linked or links.outlets[service.name]:
+                compiler.check_stored()
             self.sidecars[service.name] = compiler.compile(service.dapr, self.shared)
         if linked:
             reading = Reading(linked, self.storage)

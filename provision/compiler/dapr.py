@@ -26,7 +26,6 @@ class SidecarCompiler:
 
     def compile(self, dapr: model.Dapr, shared: dict[str, Account]) -> Sidecar:
         """`shared` takes the directory, if services with the same topics can share it."""
-        self._check_stored()
         retry_count = self._retry_count(dapr)
         topics = [self._filled(each.topic, number, "topic") for number, each in enumerate(dapr.subscriptions)]
         subscriptions, listed = [], {}
@@ -55,7 +54,7 @@ class SidecarCompiler:
             runtime_timing=retries.consumer_timing(retry_count) if dapr.runtime_topics else None,
         )
 
-    def _check_stored(self) -> None:
+    def check_stored(self) -> None:
         for verb, granted in (("publish", self.grant.publish), ("subscribe to", self.grant.subscribe)):
             if unstored := granted - self.storage.everything:
                 patterns = [term.pattern for term in unstored.terms]

@@ -1,7 +1,6 @@
 """Two ways to do work once: for patterns that never meet, and for tokens that no pattern tells apart."""
 
 from collections.abc import Hashable, Iterable
-from functools import lru_cache, partial
 
 from provision.subjects.index import PatternIndex
 from provision.subjects.pattern import Pattern, Token, meet
@@ -23,34 +22,38 @@ def generalised(pattern: Pattern) -> Pattern:
     return tuple(["*" if isinstance(token, str) and token[:1] == "{" else token for token in pattern])
 
 
-def clusters(patterns: Iterable[Pattern]) -> list[tuple[Pattern, ...]]:
-    """The smallest groups such that no pattern overlaps one of another group. The patterns are distinct."""
-    by_head: dict[str, list[Pattern]] = {}
-    leading_wildcards = []
+def clusters(patterns: Iterable[Pattern], depth: int = 0) -> list[tuple[Pattern, ...]]:
+    """The smallest groups such that no pattern overlaps one of another group.
+
+    The patterns are distinct, and start with the same `depth` literals.
+    """
+    by_token: dict[Token, list[Pattern]] = {}
+    wildcards = []
     for pattern in patterns:
-        head = pattern[0]
-        if head == "*" or head == ">" or type(head) is not str:
-            leading_wildcards.append(pattern)
+        token = pattern[depth] if depth < len(pattern) else ""
+        if token == "*" or token == ">" or type(token) is not str:
+            wildcards.append(pattern)
         else:
-            by_head.setdefault(head, []).append(pattern)
+            by_token.setdefault(token, []).append(pattern)
+    if len(wildcards) > _FEW:
+        return _connected([*wildcards, *(pattern for alike in by_token.values() for pattern in alike)])
     groups: list[tuple[Pattern, ...]] = []
-    for alike in map(tuple, by_head.values()):
-        groups += _connected(alike) if len(alike) > 1 else (alike,)
-    if len(leading_wildcards) > _FEW:
-        return list(_connected((*leading_wildcards, *(pattern for group in groups for pattern in group))))
-    for wild in leading_wildcards:
-        apart, joined, meets = [], [wild], partial(meet, wild)
+    for alike in by_token.values():
+        groups += clusters(alike, depth + 1) if len(alike) > 1 else (tuple(alike),)
+    for wild in wildcards:
+        apart, joined = [], [wild]
         for group in groups:
-            if any(map(meets, group)):
-                joined += group
+            for pattern in group:
+                if meet(wild, pattern):
+                    joined += group
+                    break
             else:
                 apart.append(group)
         groups = [*apart, tuple(joined)]
     return groups
 
 
-@lru_cache(maxsize=1 << 12)
-def _connected(patterns: tuple[Pattern, ...]) -> tuple[tuple[Pattern, ...], ...]:
+def _connected(patterns: list[Pattern]) -> list[tuple[Pattern, ...]]:
     index, seen, groups = PatternIndex((pattern, pattern) for pattern in patterns), set[Pattern](), []
     for first in patterns:
         if first not in seen:
@@ -61,4 +64,4 @@ def _connected(patterns: tuple[Pattern, ...]) -> tuple[tuple[Pattern, ...], ...]
                 seen.update(fresh)
                 group += fresh
             groups.append(tuple(group))
-    return tuple(groups)
+    return groups
