@@ -9,7 +9,7 @@ from provision.diagnostics import Span, listing
 from provision.plan import Plan
 from provision.policy import PARTS, Grants, forbidden
 from provision.policy.model import EVERYONE, OWNER, Channel, Service, fill
-from provision.subjects import Pattern, PatternIndex, SubjectSet, covers
+from provision.subjects import Pattern, PatternIndex, SubjectSet, Term, covers, meet
 
 # For each list of a channel: the list at the other end, and the warning if nobody is there.
 _OTHER_END = {
@@ -25,8 +25,10 @@ def _warning(rule: str, at: Span, message: str, fix: str, *because: Citation) ->
     return Finding(rule=rule, severity="warning", message=message, at=at, fix=fix, because=because)
 
 
-def _numbers(items: Sequence[Hashable]) -> list[int]:
+def _numbers(items: Sequence[Hashable]) -> Sequence[int]:
     """Where each item stands first and last, so that one repeated many times gets one warning."""
+    if len(items) <= 2:
+        return range(len(items))
     last = {item: number for number, item in enumerate(items)}
     first = {items[number]: number for number in reversed(range(len(items)))}
     return sorted({*first.values(), *last.values()})
@@ -66,13 +68,15 @@ class ChannelAdvice:
             deeper = template[-1] == "*" and any(self._topics.overlapping((*each, ">")) for each in patterns)
             fix = "its last `*` is one token; write `>`" if deeper else "check the spelling, or add a topic"
             yield _warning("matches-no-topic", place.span, f"{written} matches nothing in `topics`", fix)
-        for other in siblings.overlapping(template):
+        for other in siblings.overlapping(template) if len(channel.subjects) > 1 else ():
             wider = channel.subjects[other]
             if covers(wider, template) and (other < number or wider != template):
                 message = f"{written} adds nothing to {'.'.join(wider)} in channel {channel.name!r}"
                 yield _warning("covered-grant", place.span, message, "remove it")
                 return
-        subjects = SubjectSet.of(*patterns) & self.grants.subjects_of(channel)
+        subjects = self.grants.subjects_of(channel)
+        if len(channel.subjects) > 1:
+            subjects = SubjectSet.of(*patterns) & subjects
         for part, (other_end, rule) in _OTHER_END.items():
             if channel.parts[part] and self._is_unmet(subjects, part, other_end):
                 message = f"{written} has {part}, but no {other_end} in any channel"
@@ -80,6 +84,8 @@ class ChannelAdvice:
 
     def _is_unmet(self, subjects: SubjectSet, part: str, other_end: str) -> bool:
         """Whether one end has some of the subjects, and the other end has none of those."""
+        if any(term in self._terms[part] and term in self._terms[other_end] for term in subjects.terms):
+            return False
         # The first members of the cohorts nearly always settle it, and spelling out the others takes time.
         for twins in (False, True):
             held, theirs, used = self._holding(part, twins), self._holding(other_end, twins), False
@@ -90,6 +96,10 @@ class ChannelAdvice:
                     if any(SubjectSet([other]) & own for other in near):
                         return False
         return used
+
+    @cached_property
+    def _terms(self) -> dict[str, set[Term]]:
+        return {part: set(self._holding(part, twins=False).terms) for part in _FIELDS}
 
     def _holding(self, part: str, twins: bool) -> SubjectSet:
         """All that any service has as a member of this kind of list."""
@@ -120,7 +130,7 @@ class ChannelAdvice:
         for channel in self.policy.channels.values():
             covered = [(term.pattern, channel) for term in self.grants.subjects_of(channel).terms]
             for part, names in channel.parts.items():
-                for name in dict.fromkeys(names):
+                for name in dict.fromkeys(names) if names else ():
                     entries.setdefault((part, name), []).extend(covered)
         return {key: PatternIndex(listed) for key, listed in entries.items()}
 
@@ -130,10 +140,13 @@ class ChannelAdvice:
         if name == OWNER and channel.excepted:  # An owner's `except` takes out its own instance only.
             return None
         roles = service.roles if service and name not in self.policy.roles else ()
+        first = subjects.terms[0].pattern
         for wider in dict.fromkeys((name, *roles, EVERYONE)):
             index = self._listed.get((part, wider)) if wider != OWNER else None
-            for other in index.overlapping(subjects.terms[0].pattern) if index else ():
-                if (other is channel and wider == name) or not subjects <= (theirs := self.grants.subjects_of(other)):
+            for pattern, other in index.near(first) if index else ():
+                if (other is channel and wider == name) or not meet(pattern, first):
+                    continue
+                if not subjects <= (theirs := self.grants.subjects_of(other)):
                     continue
                 if wider != name or not theirs <= subjects or other.place.key_span < channel.place.key_span:
                     return other, wider
@@ -143,6 +156,8 @@ class ChannelAdvice:
         """The guards that together leave no holder of the name any of the channel."""
         guards: dict[str, None] = {}
         for service in self._models[name]:
+            if name != OWNER and not self.grants.guards(service):
+                return []
             left = self.grants.subjects_of(channel)
             if name == OWNER:
                 left &= SubjectSet.of(*filter(None, (fill(template, service.values) for template in channel.subjects)))

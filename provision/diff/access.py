@@ -43,6 +43,8 @@ class AccessDiff:
                     self._examples[(*key, number)] = example, cause
 
     def _of(self, name: str) -> Iterator[tuple[Right, bool, SubjectSet]]:
+        if self.has.deployed(name) == self.lacks.deployed(name):
+            return
         for action, right in _WITH_ANSWERS.items():
             plain, answered = self._difference(name, action), self._difference(name, right)
             if answered:

@@ -29,6 +29,11 @@ class Side:
         subjects = SubjectSet.union(user.may_request if right == "request" else user.may_answer for user in users)
         return subjects.renamed(cohort.renaming(name))
 
+    def deployed(self, name: str) -> object:
+        """The service's grant and accounts, and its gateways' grants. Where these are equal, so are its rights."""
+        cohort = self.plan.cohort_of.get(name)
+        return cohort and (cohort.model, cohort.renaming(name), self.access.gateways.get(name))
+
     def place_of(self, service: str) -> Span:
         return self.causes.place_of(service) if service in self.services else self.section("services")
 
