@@ -7,7 +7,7 @@ from typing import NamedTuple
 from provision.analysis.gaps import Gaps
 from provision.analysis.holders import Holders
 from provision.analysis.routes import Reach, Routes
-from provision.analysis.slices import Slice, Slicer
+from provision.analysis.slices import Slice, Slicer, alone
 from provision.plan import Cohort, Plan, Service
 from provision.policy import ACTIONS, Action
 from provision.subjects import SubjectSet
@@ -30,7 +30,8 @@ class Access:
         self.plan = plan
         self._standings: dict[object, dict[Action, Standing]] = {}
         self._slicer = Slicer(plan)
-        self._slices: dict[Hashable, tuple[Reach, ...]] = {}  # Those that are exact.
+        self._exact: dict[Slice, tuple[Reach, ...]] = {}  # With what consumers deliver in each.
+        self._exact_forms: set[Hashable] = set()
         self._services: dict[str, list[Reach] | None] = {}
         self._holders: dict[Action, Holders] = {}
 
@@ -77,17 +78,25 @@ class Access:
     def _follow(self, model: Service, slices: Iterable[Slice]) -> list[Reach] | None:
         """What consumers deliver in these slices, or None if one of them is not exact."""
         pushed: list[Reach] = []
-        for each in slices:
-            if (found := self._slices.get(each.key)) is None:
-                user, bus = each.alone(model)
-                reaches = dict(zip(ACTIONS, self.routes.reach(user, bus), strict=True))
-                own = ((one, action) for action, reach in reaches.items() for one in reach if not one.consumer)
-                if not all(self._is_granted(user, *one) for one in own) or any(self.gaps.of(user, reaches)):
-                    return None
-                found = self._slices[each.key] = tuple(reach for reach in reaches["subscribe"] if reach.consumer)
+        for part in slices:
+            if (found := self._exact.get(part)) is None and (found := self._prove(model, part)) is None:
+                return None
             pushed += found
         # A consumer delivers under other names, so its grant is in another slice.
         return pushed if all(self._is_granted(model, reach, "subscribe") for reach in pushed) else None
+
+    def _prove(self, model: Service, part: Slice) -> tuple[Reach, ...] | None:
+        if (form := self._slicer.form(part)) not in self._exact_forms:
+            user, bus = alone(model, part)
+            reaches = dict(zip(ACTIONS, self.routes.reach(user, bus), strict=True))
+            own = ((one, action) for action, reach in reaches.items() for one in reach if not one.consumer)
+            if not all(self._is_granted(user, *one) for one in own) or any(self.gaps.of(user, reaches)):
+                return None
+            if pushed := tuple(reach for reach in reaches["subscribe"] if reach.consumer):
+                return self._exact.setdefault(part, pushed)
+            if form:
+                self._exact_forms.add(form)
+        return self._exact.setdefault(part, ())
 
     def _is_granted(self, service: Service, reach: Reach, action: Action) -> bool:
         return self.counted(reach, action) <= granted(service, action)

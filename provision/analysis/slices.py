@@ -7,58 +7,126 @@ taken to match every subject, and so keeps the account in one piece.
 
 from collections.abc import Hashable, Iterable, Iterator
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 from msgspec.structs import replace
 
 from provision.analysis.bus import Bus, Link
 from provision.plan import Account, Import, Permission, Plan, Service, names
-from provision.subjects import (
-    Pattern,
-    SubjectSet,
-    admitted,
-    as_target,
-    clusters,
-    parse,
-    renamed,
-    respell,
-    token_kinds,
-    widen,
-)
+from provision.subjects import Pattern, SubjectSet, admitted, as_target, clusters, parse, renamed, token_kinds, widen
 
 _ANY: Pattern = (">",)
 _NONE = Permission((), (">",))
 _PREFIXES = {parse(prefix)[0] for prefix in (names.LANE, names.CHECKPOINT, names.SINK, names.ASKED)}
 _STREAM_SIDE = {"service": f"{names.DOOR}.", "stream": f"{names.COPY}."}
-# What a slice can hold. `imported` is another account's import from this one.
+# The fields of a slice. `_IMPORTED` is another account's import from this one.
 _ALLOW_PUBLISH, _DENY_PUBLISH, _ALLOW_SUBSCRIBE, _DENY_SUBSCRIBE = range(4)
 _MAY_PUBLISH, _MAY_SUBSCRIBE, _IMPORT, _MAPPING, _IMPORTED = range(4, 9)
 _Item = tuple[int, Any]
+Slice = tuple[_Item, ...]
 
 
-class Slice(NamedTuple):
-    """Slices with one key reach the same subjects, but for the names of their services' own values."""
+class Slicer:
+    def __init__(self, plan: Plan) -> None:
+        self._plan = plan
+        self._streams = {account.name: account for account in plan.shared if account.role == "stream"}
+        self._values = {value for cohort in plan.cohorts for _, value in cohort.model.service.values}
+        # For each field, the extents of the things that name no service's value, which many services have.
+        self._known: list[dict[Any, tuple[Pattern, _Item]]] = [{} for _ in range(_IMPORTED + 1)]
 
-    key: Hashable
-    items: tuple[_Item, ...]
+    def slices(self, service: Service, bus: Bus) -> Iterator[Slice] | None:
+        """None unless the account is as our services' are: with one user, no JetStream and no open permission."""
+        account, sides = bus.account, (service.publish, service.subscribe)
+        if account.role != "service" or len(bus.users) > 1 or account.has_jetstream or bus.consumers:
+            return None
+        if account.on_one_server or service.unheard or any(not side.allow and side != _NONE for side in sides):
+            return None
+        return self._cut(service, bus)
 
-    def alone(self, service: Service) -> tuple[Service, Bus]:
-        """The service and its account, with nothing but this slice."""
-        held: list[list[Any]] = [[] for _ in range(_IMPORTED + 1)]
-        for field, item in self.items:
-            held[field].append(item)
-        publish, subscribe = (
-            Permission(tuple(held[allow]), tuple(held[deny])) if held[allow] else _NONE
-            for allow, deny in ((_ALLOW_PUBLISH, _DENY_PUBLISH), (_ALLOW_SUBSCRIBE, _DENY_SUBSCRIBE))
-        )
-        granted = SubjectSet(held[_MAY_PUBLISH]), SubjectSet(held[_MAY_SUBSCRIBE])
-        user = replace(service, publish=publish, subscribe=subscribe, may_publish=granted[0], may_subscribe=granted[1])
-        # It has no name, so that whatever leaves it counts as being in another account, as for all who have the slice.
-        account = Account(name="", role="service", imports=(*held[_IMPORT],), mappings=(*held[_MAPPING],))
-        bus = Bus(account)
-        bus.users.append(user)
-        bus.imported_by += [Link(name, Import(kind, user.account, *rest)) for name, kind, *rest in held[_IMPORTED]]
-        return user, bus
+    def _cut(self, service: Service, bus: Bus) -> Iterator[Slice]:
+        # With a `*` for its own values, a service has much the same extents as the others.
+        wildcards = {value: "*" for _, value in service.values}
+        items: dict[Pattern, list[_Item]] = {}
+        for field, (known, column) in enumerate(zip(self._known, _columns(service, bus), strict=True)):
+            for thing in column:
+                if not (found := known.get(thing)):
+                    if self._values.isdisjoint(extent := _extent_of(field, thing)):
+                        found = known[thing] = extent, (field, thing)
+                    else:
+                        found = renamed(extent, wildcards), (field, thing)
+                if found[0] in items:
+                    items[found[0]].append(found[1])
+                else:
+                    items[found[0]] = [found[1]]
+        for group in clusters(items):
+            held = items[group[0]] if len(group) == 1 else [item for each in group for item in items[each]]
+            if service.sidecar and len(group) > 1 and (deliveries := [item for item in held if _is_delivery(item)]):
+                # An import is read whatever the others are, and these are for one service only.
+                yield (*(item for item in held if item[0] in (_ALLOW_SUBSCRIBE, _DENY_SUBSCRIBE)), *deliveries)
+                held = [item for item in held if not _is_delivery(item)]
+            yield tuple(held)
+
+    def form(self, part: Slice) -> Hashable:
+        """Equal for slices that differ only in tokens that no stream tells apart, and so are exact alike.
+
+        None if the slice leads anywhere but to the streams' doors and copies, since other accounts may name them.
+        """
+        tokens: list[Any] = []
+        for field, thing in part:
+            if field == _IMPORTED:
+                return None
+            if field == _IMPORT:
+                if thing.account not in self._streams or not thing.subject.startswith(_STREAM_SIDE[thing.kind]):
+                    return None
+                tokens += (field, (thing.kind, thing.account), *thing.subject.split("."), None, *thing.local.split("."))
+            elif field == _MAPPING:
+                tokens += (field, *thing.source.split("."), None, *thing.target.split("."))
+            elif field < _MAY_PUBLISH:
+                tokens += (field, *thing.split("."))
+            else:
+                tokens += (field, *thing.pattern, *(token for hole in thing.holes for token in (None, *hole)))
+        distinct, kinds = dict.fromkeys(tokens), self._kinds
+        sets = [token for token in distinct if type(token) is frozenset]
+        unknowns = {
+            token: (number, kinds.get(token), token[0] == "_", *[token in values for values in sets])
+            for number, token in enumerate(distinct)
+            if type(token) is str and token[:1] not in "*>$"
+        }
+        return tuple(map(unknowns.get, tokens, tokens))
+
+    @cached_property
+    def _kinds(self) -> dict[str, Hashable]:
+        """How the streams' accounts tell tokens apart."""
+        patterns = [consumer.deliver for cohort in self._plan.cohorts for consumer in cohort.model.consumers]
+        patterns = [text for text in patterns if not text.startswith(f"{names.DELIVER}.")]
+        patterns += [names.DOOR, names.COPY, names.DELIVER]
+        sets = []
+        for account in self._streams.values():
+            renamings = [*account.mappings, *(m for s in account.streams for m in (s.transform, s.republish) if m)]
+            patterns += [text for each in renamings for text in (each.source, each.target)]
+            patterns += [text for each in account.imports for text in (each.subject, each.local)]
+            patterns += [text for stream in account.streams for text in stream.listens]
+            sets += [subjects for stream in account.streams for subjects in (stream.subjects, stream.holds)]
+        terms = SubjectSet.union([*sets, SubjectSet.of(*patterns)]).terms
+        return token_kinds(token for term in terms for token in term.tokens)
+
+
+def alone(service: Service, part: Slice) -> tuple[Service, Bus]:
+    """The service and its account, with nothing but this slice."""
+    held: list[list[Any]] = [[] for _ in range(_IMPORTED + 1)]
+    for field, thing in part:
+        held[field].append(thing)
+    publish, subscribe = (
+        Permission(tuple(held[allow]), tuple(held[deny])) if held[allow] else _NONE
+        for allow, deny in ((_ALLOW_PUBLISH, _DENY_PUBLISH), (_ALLOW_SUBSCRIBE, _DENY_SUBSCRIBE))
+    )
+    granted = SubjectSet(held[_MAY_PUBLISH]), SubjectSet(held[_MAY_SUBSCRIBE])
+    user = replace(service, publish=publish, subscribe=subscribe, may_publish=granted[0], may_subscribe=granted[1])
+    # It has no name, so that whatever leaves it counts as being in another account, as for all who have the slice.
+    bus = Bus(Account(name="", role="service", imports=(*held[_IMPORT],), mappings=(*held[_MAPPING],)))
+    bus.users.append(user)
+    bus.imported_by += [Link(name, Import(kind, user.account, *rest)) for name, kind, *rest in held[_IMPORTED]]
+    return user, bus
 
 
 def _columns(service: Service, bus: Bus) -> tuple[Iterable[Any], ...]:
@@ -98,79 +166,3 @@ def _extent(text: str) -> Pattern:
     if head != "*" and pattern[1].startswith("_") and len(pattern) > 2:
         return pattern[2:]
     return _ANY if pattern[1].startswith(("_", "*", ">")) else pattern
-
-
-class Slicer:
-    def __init__(self, plan: Plan) -> None:
-        self._streams = {account.name: account for account in plan.shared if account.role == "stream"}
-        self._plan = plan
-        self._values = {value for cohort in plan.cohorts for _, value in cohort.model.service.values}
-        # For each field, the extents of the things that name no service's value, which many services have.
-        self._known: list[dict[Any, tuple[Pattern, _Item]]] = [{} for _ in range(_IMPORTED + 1)]
-
-    @cached_property
-    def _kinds(self) -> dict[str, Hashable]:
-        """How the streams' accounts tell values apart."""
-        patterns = [consumer.deliver for cohort in self._plan.cohorts for consumer in cohort.model.consumers]
-        patterns = [text for text in patterns if not text.startswith(names.DELIVER)]
-        sets = []
-        for account in self._streams.values():
-            renamings = [*account.mappings, *(m for s in account.streams for m in (s.transform, s.republish) if m)]
-            patterns += [text for each in renamings for text in (each.source, each.target)]
-            patterns += [text for each in account.imports for text in (each.subject, each.local)]
-            patterns += [text for stream in account.streams for text in stream.listens]
-            sets += [subjects for stream in account.streams for subjects in (stream.subjects, stream.holds)]
-        terms = SubjectSet.union([*sets, SubjectSet.of(*patterns)]).terms
-        return token_kinds(token for term in terms for token in term.tokens)
-
-    def slices(self, service: Service, bus: Bus) -> Iterator[Slice] | None:
-        """None unless it is a service's account as ours are: with one user, no JetStream and no open permission."""
-        account, sides = bus.account, (service.publish, service.subscribe)
-        if account.role != "service" or len(bus.users) > 1 or account.has_jetstream or bus.consumers:
-            return None
-        if account.on_one_server or any(not side.allow and side != _NONE for side in sides):
-            return None
-        return self._cut(service, bus)
-
-    def _cut(self, service: Service, bus: Bus) -> Iterator[Slice]:
-        placeholders = {value: f"{{{key}}}" for key, value in service.values}
-        items: dict[Pattern, list[_Item]] = {}
-        personal, wildcards = set[Pattern](), dict.fromkeys(placeholders, "*")  # Extents that services share.
-        for field, (known, column) in enumerate(zip(self._known, _columns(service, bus), strict=True)):
-            for thing in column:
-                if not (found := known.get(thing)):
-                    extent = _extent_of(field, thing)
-                    if self._values.isdisjoint(extent):
-                        found = known[thing] = extent, (field, thing)
-                    else:
-                        found = renamed(extent, wildcards), (field, thing)
-                        personal.update([found[0]] if found[0] != extent else ())
-                items.setdefault(found[0], []).append(found[1])
-        for group in clusters(items):
-            held = (*items[group[0]],) if len(group) == 1 else (*(item for each in group for item in items[each]),)
-            if service.sidecar and len(group) > 1 and (deliveries := [item for item in held if _is_delivery(item)]):
-                # An import is read whatever the others are, and these are for one service only.
-                heard = [item for item in held if item[0] in (_ALLOW_SUBSCRIBE, _DENY_SUBSCRIBE)]
-                yield Slice((*heard, *deliveries), (*heard, *deliveries))
-                held = tuple([item for item in held if not _is_delivery(item)])
-            yield Slice((not personal.isdisjoint(group) and self._impersonal(held, placeholders)) or held, held)
-
-    def _impersonal(self, items: tuple[_Item, ...], placeholders: dict[str, str]) -> Hashable:
-        """None if the slice leads anywhere but to streams' doors and copies: another account may name the values."""
-        key: list[Hashable] = [*map(self._kinds.get, placeholders), *placeholders.values()]
-        for field, item in items:
-            if field == _IMPORT:
-                if item.account not in self._streams or not item.subject.startswith(_STREAM_SIDE[item.kind]):
-                    return None
-                item = item.kind, item.account, respell(item.subject, placeholders), respell(item.local, placeholders)
-            elif field == _MAPPING:
-                item = respell(item.source, placeholders), respell(item.target, placeholders)
-            elif field == _IMPORTED:
-                return None
-            elif isinstance(item, str):
-                item = respell(item, placeholders)
-            else:
-                key += [value in token for token in item.tokens if not isinstance(token, str) for value in placeholders]
-                item = item.renamed(placeholders)
-            key.append((field, item))
-        return tuple(key)

@@ -7,11 +7,14 @@ import yaml
 from msgspec.structs import replace
 
 import provision
+from benchmarks.shapes import channels, mesh, write
 from provision import compiler
 from provision.broker import Desired
+from provision.compiler import parts
 from provision.credentials import Issuer, new_seed
+from provision.subjects import maximal, parse
 from tests.support.cli import POLICIES, ROOT
-from tests.support.random_policy import random_policy, write_policy
+from tests.support.random_policy import random_policy, varied_policy, write_policy
 
 
 def shuffled(value, rng):
@@ -128,3 +131,23 @@ def test_a_pattern_has_a_lane_only_if_it_needs_one(tmp_path, more, lanes):
     data = {"version": 1, "name": "n", "channels": channels, "streams": streams, "services": {"s": {}}}
     mappings = provision.load(write_policy(tmp_path, data)).require_passing().plan.accounts["s"].mappings
     assert [each.source for each in mappings if each.target.startswith("_OUT.")] == lanes
+
+
+def test_the_parts_of_a_grant_give_what_compiling_it_whole_gives(tmp_path, monkeypatch):
+    def layout(path):
+        """A lane's number may differ, and so may a denial that another covers."""
+        plan = provision.load(path).plan
+        sides = [side for service in plan.services.values() for side in (service.publish, service.subscribe)]
+        lists = [side.allow for side in sides] + [maximal(map(parse, side.deny)) for side in sides]
+        lists += [(*each.exports, *each.imports, *each.mappings) for each in plan.accounts.values()]
+        return [sorted(re.sub(r"\._\d+\.", "._n.", repr(thing)) for thing in things) for things in lists]
+
+    compared = 0
+    for data in (*map(random_policy, range(100)), *map(varied_policy, range(100)), channels(60), mesh(40)):
+        with suppress(provision.BadInput), monkeypatch.context() as patch:
+            in_parts = layout(path := write(data, tmp_path / f"{compared}.yaml"))
+            patch.setattr(parts, "clusters", lambda patterns: [tuple(patterns)] if patterns else [])
+            patch.setattr(parts.Parts, "_personal", parts.Parts._compile)
+            assert in_parts == layout(path)
+            compared += 1
+    assert compared > 120

@@ -1,14 +1,15 @@
 """The algebra against enumeration. The oracle shares no code with `subjects`."""
 
 import re
+from collections import Counter
 from functools import cache
-from itertools import product
+from itertools import combinations, product
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from provision.subjects import PatternIndex, SubjectSet, TooComplex, Transform, join, maximal, parse, spell
+from provision.subjects import PatternIndex, SubjectSet, TooComplex, Transform, clusters, join, maximal, parse, spell
 
 # "z" is any token that no pattern names; four tokens outrun the longest fixed prefix.
 UNIVERSE = [".".join(tokens) for length in range(1, 5) for tokens in product("abcz", repeat=length)]
@@ -122,3 +123,13 @@ def test_a_difference_built_to_explode_is_refused():
     traps = [SubjectSet.of(at(-1, "")) - SubjectSet.of(at(i, "a"), at(i, "b"), at(i, "c")) for i in range(30)]
     with pytest.raises(TooComplex):
         SubjectSet.of(">") - SubjectSet.union(traps)
+
+
+@given(st.lists(PATTERNS, max_size=8, unique=True) | st.lists(PATTERNS, min_size=25, max_size=30, unique=True))
+def test_clusters_part_the_patterns_and_no_two_overlap(patterns):
+    groups = clusters(patterns)
+    assert Counter(pattern for group in groups for pattern in group) == Counter(patterns)
+    subjects = [frozenset().union(*map(members, group)) for group in groups]
+    assert not any(one & other for one, other in combinations(subjects, 2))
+    for group in (group for group in groups if len(group) > 1):
+        assert all(any(members(each) & members(other) for other in group if other != each) for each in group)
