@@ -4,12 +4,13 @@ import os
 import random
 from contextlib import suppress
 
+import pytest
 from msgspec.structs import replace
 
 import provision
 from benchmarks import shapes
 from provision.analysis import Access
-from provision.plan import Import, Mapping, Permission
+from provision.plan import Import, Mapping, Member, Permission
 from provision.policy import ACTIONS
 from tests.support.cli import POLICIES
 from tests.support.random_policy import pattern, random_policy, varied_policy, write_policy
@@ -93,3 +94,42 @@ def test_slices_miss_no_fault_that_the_whole_account_shows(tmp_path):
                 faults += 1
                 assert not [each.name for each in services if each.name in faulty and access.is_exact(each)], plan.name
     assert faults > 100
+
+
+SHOP = """
+version: 1
+name: shop
+trailing_star: token
+channels:
+  own: {subjects: "o.{service}.>", publishers: owner}
+  shallow: {subjects: a.b.*, subscribers: s1}
+  most: {subjects: c.>, except: c.b.>, publishers: s1}
+  all: {subjects: c.>, subscribers: s0}
+streams: {a: {subjects: a.>}, o: {subjects: o.>}}
+services: {s0: , s1: }
+"""
+
+
+@pytest.mark.parametrize(
+    ("name", "more", "subscribe"),
+    [
+        ("stream.o", {"mappings": Mapping("_IN._.o.s1.x", "_SINK._.x")}, None),
+        ("s1", {"mappings": Mapping("z.>", "c.b.>")}, None),
+        ("s1", {"imports": Import("stream", "stream.a", "_COPY.a.b.*.>", "a.b.*.>")}, ("a.b.*",)),
+        ("s1", {"imports": Import("stream", "stream.a", "_COPY.a.z.>", "_OUT._1.z.>")}, ("a.b.*", "_OUT.>")),
+        ("s1", {"imports": Import("stream", "stream.a", "_COPY.a.*", "$1.z")}, ("a.b.*", "y.z")),
+    ],
+    ids=["one-value-sunk", "mapped-past-a-sink", "last-star", "under-a-prefix", "reference"],
+)
+def test_a_fault_that_spans_two_patterns_is_in_one_slice(tmp_path, name, more, subscribe):
+    def spoilt(accounts):
+        changes = (({key: (*getattr(each, key), new) for key, new in more.items()}, each) for each in accounts)
+        return tuple(replace(each, **fields) if each.name == name else each for fields, each in changes)
+
+    plan = provision.load(write_policy(tmp_path, SHOP)).require_passing().plan
+    first, second = plan.cohorts
+    service = replace(second.model.service, subscribe=Permission(subscribe)) if subscribe else second.model.service
+    second = replace(second, model=Member(service, spoilt(second.model.accounts)))
+    access = Access(replace(plan, shared=spoilt(plan.shared), cohorts=(first, second)))
+    access.is_exact(first.model.service)
+    assert not is_wholly_exact(access, service) and not access.is_exact(service)
