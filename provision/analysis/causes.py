@@ -7,7 +7,7 @@ from provision.analysis.findings import Citation
 from provision.analysis.routes import Reach
 from provision.diagnostics import Span, listing
 from provision.policy import PARTS, Action, Grants, Offer, forbidden, model
-from provision.subjects import PatternIndex, SubjectSet, generalised, parse
+from provision.subjects import SubjectSet, generalised
 
 _ROUTES = {
     "core": "by publish and subscribe",
@@ -28,15 +28,10 @@ class Causes:
 
     def __init__(self, access: Access, grants: Grants | None = None) -> None:
         self.access, self.grants = access, grants
-        self._offers: dict[str, PatternIndex[Offer]] = {}
 
-    def offers(self, name: str, action: Action, subject: str) -> list[Offer]:
+    def offers(self, name: str, action: Action, subject: str) -> Iterator[Offer]:
         """Those that give the service this subject, before any guard."""
-        if name not in self._offers:
-            offers = self.grants.offers(self.grants.policy.services[name]) if self.grants else ()
-            self._offers[name] = PatternIndex((t.pattern, offer) for offer in offers for t in offer.subjects.terms)
-        near = {id(offer): offer for offer in self._offers[name].overlapping(parse(subject))}
-        return [offer for offer in near.values() if PARTS[offer.part] == action and subject in offer.subjects]
+        return self.grants.offers_of(self.grants.policy.services[name], action, subject) if self.grants else iter(())
 
     def place_of(self, service: str) -> Span:
         if self.grants:
@@ -80,7 +75,7 @@ class Causes:
         if not (grants := self.grants):
             return (Citation(self.place_of(name), f"no permission or import of {name} reaches it"),)
         service, asked = grants.policy.services[name], SubjectSet.of(subject)
-        offers = self.offers(name, action, subject)
+        offers = list(self.offers(name, action, subject))
         found = [line for offer in offers for line in _cite_offer(service, offer, subject)]
         found = found or list(self._missing(grants, service, action, subject))
         for guard in grants.guards(service):

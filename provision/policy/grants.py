@@ -1,7 +1,7 @@
 """What each service is granted: the channels that name it, less the guards that judge it."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from functools import cached_property
+from functools import cache, cached_property, lru_cache
 from typing import NamedTuple
 
 from provision.diagnostics import BadInput
@@ -19,7 +19,7 @@ from provision.policy.model import (
     fill,
     placeholders,
 )
-from provision.subjects import NOTHING, PatternIndex, SubjectSet, Term
+from provision.subjects import NOTHING, PatternIndex, SubjectSet, Term, parse
 
 _FEW_RULES = 4
 
@@ -101,6 +101,7 @@ class Grants:
         self._granted: dict[str, Grant] = {}
         self._shared: dict[tuple[str, tuple[_Limit, ...]], Grant] = {}
         self._fixed_limits: dict[str, list[_Limit]] = {}
+        self._indexed, self._covering = cache(self._index_offers), lru_cache(1 << 16)(self._find_offers)
         self._guards_of: dict[str, list[Rule]] = {}
         self._listed: dict[str, list[tuple[Channel, str]]] = {}
         for _, channel in sorted(policy.channels.items()):
@@ -151,9 +152,25 @@ class Grants:
         return {name: services for name, services in callers.items() if services}
 
     def offers(self, service: Service) -> Iterator[Offer]:
-        for name in dict.fromkeys((*sorted(service.roles), service.name, EVERYONE)):
+        for name in self._names_of(service):
             yield from self._offers_to(name)
         yield from self._own_offers(service)
+
+    def offers_of(self, service: Service, action: Action, subject: str) -> Iterator[Offer]:
+        """Those of `offers` that give it this subject."""
+        for name in self._names_of(service):
+            yield from self._covering(name, action, subject)
+        yield from (o for o in self._own_offers(service) if PARTS[o.part] == action and subject in o.subjects)
+
+    def _names_of(self, service: Service) -> list[str]:
+        return [n for n in dict.fromkeys((*sorted(service.roles), service.name, EVERYONE)) if n in self._listed]
+
+    def _index_offers(self, name: str) -> PatternIndex[Offer]:
+        return PatternIndex((term.pattern, offer) for offer in self._offers_to(name) for term in offer.subjects.terms)
+
+    def _find_offers(self, name: str, action: Action, subject: str) -> list[Offer]:
+        near = {id(offer): offer for offer in self._indexed(name).overlapping(parse(subject))}
+        return [offer for offer in near.values() if PARTS[offer.part] == action and subject in offer.subjects]
 
     def _offers_to(self, name: str) -> Iterator[Offer]:
         return (Offer(channel, part, name, self.subjects_of(channel)) for channel, part in self._listed.get(name, ()))
@@ -189,11 +206,10 @@ class Grants:
         """What it keeps of the offers to each of its names. That of a role is the same for all with these guards."""
         limits = tuple([limit for guard in self.guards(service) for limit in self._limits(guard, service.values)])
         shares = [_kept(self._own_offers(service), limits)]
-        for name in (*service.roles, service.name, EVERYONE):
-            if name in self._listed:
-                if not (share := self._shared.get((name, limits))):
-                    share = self._shared[name, limits] = _kept(self._offers_to(name), limits)
-                shares.append(share)
+        for name in self._names_of(service):
+            if not (share := self._shared.get((name, limits))):
+                share = self._shared[name, limits] = _kept(self._offers_to(name), limits)
+            shares.append(share)
         return shares
 
     def _limits(self, guard: Rule, values: Mapping[str, str]) -> list[_Limit]:

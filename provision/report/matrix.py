@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from functools import reduce
+from functools import lru_cache, reduce
 from typing import Literal, NamedTuple
 
 from provision.analysis.tidy import brief, compact_access, fold, tidy
@@ -47,10 +47,15 @@ class Shares:
     def __init__(self, sets: Iterable[SubjectSet]) -> None:
         self.sets = list(sets)
         self._index = PatternIndex((t.pattern, number) for number, each in enumerate(self.sets) for t in each.terms)
+        self._touched = lru_cache(1 << 15)(self._find_touched)
 
     def of(self, held: SubjectSet) -> dict[int, Share]:
-        near = sorted({number for term in held.terms for number in self._index.overlapping(term.pattern)})
-        return {n: "all" if self.sets[n] <= held else "part" for n in near if self.sets[n] & held}
+        touched = sorted({number for term in held.terms for number in self._touched(term)})
+        return {number: "all" if self.sets[number] <= held else "part" for number in touched}
+
+    def _find_touched(self, term: Term) -> list[int]:
+        near, subjects = dict.fromkeys(self._index.overlapping(term.pattern)), SubjectSet([term])
+        return [number for number in near if self.sets[number].meets(subjects)]
 
 
 def families(loaded: CompiledPolicy) -> list[Family]:
@@ -107,7 +112,7 @@ def _marks(loaded: CompiledPolicy, cohort: Cohort, shares: Shares) -> dict[tuple
     offers = list(loaded.grants.offers(service)) if loaded.grants.guards(service) else []
     for action in ACTIONS:
         held = compact_access(loaded.access, cohort.model.service.name, action)
-        offered = SubjectSet.union(offer.subjects for offer in offers if PARTS[offer.part] == action)
-        has, cut = shares.of(held), shares.of(offered - held)
+        offered = {term for offer in offers if PARTS[offer.part] == action for term in offer.subjects.terms}
+        has, cut = shares.of(held), shares.of(SubjectSet(offered.difference(held.terms)) - held)
         marks |= {(number, action): Mark(has.get(number, "none"), number in cut) for number in {*has, *cut}}
     return marks

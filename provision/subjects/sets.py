@@ -36,7 +36,7 @@ class Term(NamedTuple):
         return _term(pattern, tuple(holes))
 
     def example(self) -> str:
-        return ".".join(find_member(self.pattern, self.holes) or ())
+        return _example(self)
 
     def renamed(self, names: Mapping[str, str]) -> "Term":
         """With literal tokens exchanged. The names must be a permutation that keeps every set of values whole."""
@@ -58,6 +58,11 @@ def _term(pattern: Pattern, holes: tuple[Pattern, ...]) -> Term | None:
     if inside and (pattern in inside or find_member(pattern, list(inside)) is None):
         return None
     return Term(pattern, tuple(inside))
+
+
+@lru_cache(maxsize=1 << 14)
+def _example(term: Term) -> str:
+    return ".".join(find_member(term.pattern, term.holes) or ())
 
 
 class SubjectSet:
@@ -122,6 +127,11 @@ class SubjectSet:
 
     def __le__(self, other: "SubjectSet") -> bool:
         return not any(map(other._rest_of, self.terms))
+
+    def meets(self, other: "SubjectSet") -> bool:
+        """Whether they share a subject. It stops at the first."""
+        pairs = ((mine, theirs) for theirs in other.terms for mine in self._near(theirs.pattern))
+        return any((both := meet(a.pattern, b.pattern)) and _term(both, a.holes + b.holes) for a, b in pairs)
 
     def __contains__(self, subject: str) -> bool:
         return any(self._meets(parse(subject), ()))

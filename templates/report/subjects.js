@@ -74,6 +74,7 @@ function who(data, action, asked) {
       const token = (each) => (typeof each === "number" ? data.sets[each] : (own[model.indexOf(each)] ?? each));
       const part = (pattern) => narrow(pattern.map(token), asked);
       const terms = cohort[action]
+        .map((number) => data.terms[number])
         .map((term) => ({ ...term, pattern: part(term.pattern), holes: term.holes.map(part).filter(Boolean) }))
         .filter((term) => term.pattern && exists(asked, [term], true));
       const varies = (value, number) => members.some(([, other]) => other[number] !== value);
