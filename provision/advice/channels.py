@@ -156,12 +156,12 @@ class ChannelAdvice:
         """The guards that together leave no holder of the name any of the channel."""
         guards: dict[str, None] = {}
         for service in self._models[name]:
-            if name != OWNER and not self.grants.guards(service):
-                return []
             left = self.grants.subjects_of(channel)
             if name == OWNER:
                 left &= SubjectSet.of(*filter(None, (fill(template, service.values) for template in channel.subjects)))
-            for guard in self.grants.guards(service):
+            if left.meets(getattr(self.plan.cohort_of[service.name].model.service, _FIELDS[part])):
+                return []  # No guard has taken away what it holds.
+            for guard in self.grants.guards(service, within=(left, left)):
                 if taken := left and forbidden(guard, PARTS[part], service.values, left):
                     guards[guard.name] = None
                     left -= taken

@@ -66,7 +66,7 @@ class Causes:
 
     def _granting(self, grants: Grants, name: str, action: Action, subject: str) -> Iterator[Citation]:
         service, asked = grants.policy.services[name], SubjectSet.of(subject)
-        if not any(forbidden(guard, action, service.values, asked) for guard in grants.guards(service)):
+        if not any(forbidden(guard, action, service.values, asked) for guard in grants.guards(service, (asked, asked))):
             for offer in self.offers(name, action, subject):
                 yield from _cite_offer(service, offer, subject)
 

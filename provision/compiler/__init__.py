@@ -16,7 +16,7 @@ from provision.compiler.subscribing import Reading
 from provision.diagnostics import MOST_FAULTS, BadInput, Diagnostic
 from provision.plan import Account, Cohort, Member, Plan, Service, Sidecar, names
 from provision.policy import Grant, Grants, model
-from provision.subjects import Pattern, SubjectSet, TooComplex, show
+from provision.subjects import Pattern, SubjectSet, Term, TooComplex, admitted, show, widen
 
 
 def compile_plan(grants: Grants) -> Plan:
@@ -83,7 +83,9 @@ class _Compiler:
         return [outlet._replace(writer=name) for outlet in outlets], linked
 
     def _barred(self, service: model.Service) -> list[Pattern]:
-        never = (template for guard in self.grants.guards(service) for template in guard.never.get("subscribe", ()))
+        heard = (Term(admitted(widen(term.pattern))) for term in self.granted[service.name].subscribe.terms)
+        guards = self.grants.guards(service, within=map(SubjectSet, ((), heard)))
+        never = (template for guard in guards for template in guard.never.get("subscribe", ()))
         return [model.fill(template, service.values) or () for template in never]
 
     def _names_a_twin(self, group: list[model.Service]) -> bool:

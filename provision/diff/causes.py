@@ -95,7 +95,8 @@ class Explainer:
     @staticmethod
     def _barring(side: Side, service: Service, right: Right, subject: str) -> list[Rule]:
         asked = SubjectSet.of(subject)
-        return [g for g in side.grants.guards(service) if forbidden(g, ACTION_OF[right], service.values, asked)]
+        guards = side.grants.guards(service, (asked, asked))
+        return [guard for guard in guards if forbidden(guard, ACTION_OF[right], service.values, asked)]
 
     def _service_key(self, name: str, key: str) -> Span:
         service = self.new.services.get(name)

@@ -15,13 +15,10 @@ from provision.policy.model import (
     Policy,
     Rule,
     Service,
-    Template,
     fill,
-    placeholders,
 )
-from provision.subjects import NOTHING, PatternIndex, SubjectSet, Term, parse
-
-_FEW_RULES = 4
+from provision.policy.rules import RuleIndex, own_subjects
+from provision.subjects import PatternIndex, SubjectSet, Term, parse
 
 
 class Grant(NamedTuple):
@@ -40,56 +37,6 @@ class Offer(NamedTuple):
     subjects: SubjectSet
 
 
-class _Limit(NamedTuple):
-    action: Action
-    only: bool
-    subjects: SubjectSet
-
-
-class RuleIndex:
-    def __init__(self, rules: Iterable[Rule]) -> None:
-        self._by_name: dict[str, list[Rule]] = {}
-        self._blanket: list[Rule] = []  # For everyone, and about the same subjects for each.
-        for rule in rules:
-            if EVERYONE in rule.who and rule.never and not rule.only and not rule.uses_values:
-                self._blanket.append(rule)
-            else:
-                for name in rule.who if rule.never or rule.only else ():
-                    self._by_name.setdefault(name, []).append(rule)
-        self._by_subject = PatternIndex(
-            (template, rule) for rule in self._blanket for templates in rule.never.values() for template in templates
-        )
-
-    def judging(self, service: str, roles: Iterable[str], within: Iterable[SubjectSet] | None = None) -> list[Rule]:
-        """The `never` and `only` rules for a service, in order of name.
-
-        With `within`, a rule may be left out if it uses no `{name}` and forbids none of those subjects. That keeps
-        the work linear where each team has a rule for everyone else.
-        """
-        held, blanket = {service, EVERYONE, *roles}, self._blanket
-        if not blanket and not self._by_name:
-            return []
-        if len(blanket) > _FEW_RULES and within is not None:
-            patterns = (term.pattern for subjects in within for term in subjects.terms)
-            blanket = [rule for pattern in patterns for rule in self._by_subject.overlapping(pattern)]
-        found = {rule.name: rule for name in held for rule in self._by_name.get(name, ())}
-        found |= {rule.name: rule for rule in blanket}
-        return [rule for _, rule in sorted(found.items()) if held.isdisjoint(rule.everyone_but)]
-
-
-def forbidden(rule: Rule, action: Action, values: Mapping[str, str], subjects: SubjectSet) -> SubjectSet:
-    """The part of `subjects` that the rule does not let a service with these values have."""
-    found = subjects & own_subjects(rule, rule.never.get(action, ()), values)
-    return found | (subjects - own_subjects(rule, rule.only[action], values)) if action in rule.only else found
-
-
-def own_subjects(rule: Rule, templates: tuple[Template, ...], values: Mapping[str, str]) -> SubjectSet:
-    for key in (key for template in templates for key in placeholders(template) if key not in values):
-        cause = f"{rule.kind} {rule.name!r} judges {values['service']}, which has no value for {{{key}}}"
-        raise BadInput(rule.place.fault(cause, f"add `{key}` to that service's `vars`, or leave it out of `who`"))
-    return SubjectSet.of(*(fill(template, values) or () for template in templates))
-
-
 class Grants:
     def __init__(self, policy: Policy) -> None:
         self.policy = policy
@@ -99,8 +46,8 @@ class Grants:
         self._guards = RuleIndex(rule for rule in policy.rules.values() if rule.kind == "guard")
         self._channel_subjects: dict[str, SubjectSet] = {}
         self._granted: dict[str, Grant] = {}
-        self._shared: dict[tuple[str, tuple[_Limit, ...]], Grant] = {}
-        self._fixed_limits: dict[str, list[_Limit]] = {}
+        self._shared: dict[object, Grant] = {}
+        self._offered = cache(lambda name: _gathered(self._offers_to(name)))
         self._indexed, self._covering = cache(self._index_offers), lru_cache(1 << 16)(self._find_offers)
         self._guards_of: dict[str, list[Rule]] = {}
         self._listed: dict[str, list[tuple[Channel, str]]] = {}
@@ -183,8 +130,10 @@ class Grants:
                     subjects -= self.instances.subjects(fill(t, service.values) or t for t in channel.excepted)
                 yield Offer(channel, part, OWNER, subjects)
 
-    def guards(self, service: Service) -> list[Rule]:
-        """A gateway is never trimmed: guards reach it through its callers."""
+    def guards(self, service: Service, within: Iterable[SubjectSet] | None = None) -> list[Rule]:
+        """A gateway is never trimmed: guards reach it through its callers. `within` is as for `RuleIndex.judging`."""
+        if within is not None and self._guards.narrows and service.name not in self.callers:
+            return self._guards.judging(service.name, service.roles, within)
         if (name := service.name) not in self._guards_of:
             self._guards_of[name] = [] if name in self.callers else self._guards.judging(name, service.roles)
         return self._guards_of[name]
@@ -204,37 +153,33 @@ class Grants:
 
     def _shares(self, service: Service) -> list[Grant]:
         """What it keeps of the offers to each of its names. That of a role is the same for all with these guards."""
-        limits = tuple([limit for guard in self.guards(service) for limit in self._limits(guard, service.values)])
-        shares = [_kept(self._own_offers(service), limits)]
-        for name in self._names_of(service):
-            if not (share := self._shared.get((name, limits))):
-                share = self._shared[name, limits] = _kept(self._offers_to(name), limits)
+        shares = []
+        for name in (*self._names_of(service), OWNER):
+            offered = _gathered(self._own_offers(service)) if name == OWNER else self._offered(name)
+            guards = self.guards(service, within=offered[:2])
+            key = name != OWNER and (name, *[guard.name for guard in guards])
+            if not (share := self._shared.get(key)):
+                share = _kept(offered, guards, service.values)
+                if key and not any(guard.uses_values for guard in guards):
+                    self._shared[key] = share
             shares.append(share)
         return shares
 
-    def _limits(self, guard: Rule, values: Mapping[str, str]) -> list[_Limit]:
-        if guard.name in self._fixed_limits:
-            return self._fixed_limits[guard.name]
-        limits = [
-            _Limit(action, only, own_subjects(guard, templates, values))
-            for only, by_action in ((False, guard.never), (True, guard.only))
-            for action, templates in by_action.items()
-        ]
-        if not guard.uses_values:
-            self._fixed_limits[guard.name] = limits
-        return limits
 
-
-def _kept(offers: Iterable[Offer], limits: tuple[_Limit, ...]) -> Grant:
-    offered: dict[str, list[SubjectSet]] = {}
+def _gathered(offers: Iterable[Offer]) -> Grant:
+    offered: dict[str, list[SubjectSet]] = {part: [] for part in PARTS}
     for offer in offers:
-        offered.setdefault(offer.part, []).append(offer.subjects)
-    kept = dict.fromkeys(PARTS, NOTHING)
-    for part, sets in offered.items():
-        subjects = SubjectSet.union(sets)
-        for action, only, limit in limits:
-            if action == PARTS[part]:
-                subjects = subjects & limit if only else subjects - limit
-        kept[part] = subjects
-    requests, answers = kept["requesters"], kept["responders"]
-    return Grant(kept["publishers"] | requests, kept["subscribers"] | answers, requests, answers)
+        offered[offer.part].append(offer.subjects)
+    published, read, requests, answers = map(SubjectSet.union, offered.values())
+    return Grant(published | requests, read | answers, requests, answers)
+
+
+def _kept(offered: Grant, guards: list[Rule], values: Mapping[str, str]) -> Grant:
+    kept = []
+    for subjects, action in zip(offered, PARTS.values(), strict=True):
+        if subjects and guards:
+            subjects -= SubjectSet.union(own_subjects(g, g.never[action], values) for g in guards if action in g.never)
+            for guard in (guard for guard in guards if action in guard.only):
+                subjects &= own_subjects(guard, guard.only[action], values)
+        kept.append(subjects)
+    return Grant(*kept)

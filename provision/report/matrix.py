@@ -109,7 +109,7 @@ def rows(loaded: CompiledPolicy, columns: list[Family]) -> list[Row]:
 def _marks(loaded: CompiledPolicy, cohort: Cohort, shares: Shares) -> dict[tuple[int, Action], Mark]:
     service = loaded.policy.services[cohort.model.service.name]
     marks: dict[tuple[int, Action], Mark] = {}
-    offers = list(loaded.grants.offers(service)) if loaded.grants.guards(service) else []
+    offers = list(loaded.grants.offers(service))
     for action in ACTIONS:
         held = compact_access(loaded.access, cohort.model.service.name, action)
         offered = {term for offer in offers if PARTS[offer.part] == action for term in offer.subjects.terms}

@@ -13,6 +13,7 @@ from provision.subjects.witness import find_member
 
 # Taking away terms that have holes of their own is exponential at worst. Real policies need tens of steps.
 MOST_STEPS = 20_000
+_FEW_HOLES = 32
 
 
 class TooComplex(ProvisionError):
@@ -60,6 +61,25 @@ def _term(pattern: Pattern, holes: tuple[Pattern, ...]) -> Term | None:
     return Term(pattern, tuple(inside))
 
 
+def _holes_near(holes: tuple[Pattern, ...], pattern: Pattern) -> tuple[Pattern, ...]:
+    """Those that overlap the pattern, and maybe others."""
+    return holes if len(holes) <= _FEW_HOLES else tuple(_hole_index(_Holes(holes)).overlapping(pattern))
+
+
+class _Holes(NamedTuple):
+    """A key that is as quick for thousands of holes as for one."""
+
+    patterns: tuple[Pattern, ...]
+
+    def __hash__(self) -> int:
+        return id(self.patterns)
+
+
+@lru_cache(maxsize=64)
+def _hole_index(holes: _Holes) -> PatternIndex[Pattern]:
+    return PatternIndex((hole, hole) for hole in holes.patterns)
+
+
 @lru_cache(maxsize=1 << 14)
 def _example(term: Term) -> str:
     return ".".join(find_member(term.pattern, term.holes) or ())
@@ -102,13 +122,18 @@ class SubjectSet:
         return _gather(self._meets(pattern, ()))
 
     def _meets(self, pattern: Pattern, holes: tuple[Pattern, ...]) -> list[Term | None]:
-        return [_term(both, holes + its) for other, its in self._near(pattern) if (both := meet(other, pattern))]
+        found = []
+        for other, its in self._near(pattern):
+            if both := meet(other, pattern):
+                found.append(_term(both, _holes_near(holes, both) + _holes_near(its, both) if holes or its else ()))
+        return found
 
     def _rest_of(self, term: Term) -> list[Term]:
         near = self._near(term.pattern)
         if term in near:
             return []
-        others = [other for other in near if meet(other[0], term[0])]
+        pattern = term.pattern
+        others = [(other, holes and _holes_near(holes, pattern)) for other, holes in near if meet(other, pattern)]
         return _subtract(term, others) if others else [term]
 
     def __or__(self, other: "SubjectSet") -> "SubjectSet":
@@ -131,7 +156,7 @@ class SubjectSet:
     def meets(self, other: "SubjectSet") -> bool:
         """Whether they share a subject. It stops at the first."""
         pairs = ((mine, theirs) for theirs in other.terms for mine in self._near(theirs.pattern))
-        return any((both := meet(a.pattern, b.pattern)) and _term(both, a.holes + b.holes) for a, b in pairs)
+        return any(any(_single(mine)._meets(*theirs)) for mine, theirs in pairs if meet(mine[0], theirs[0]))
 
     def __contains__(self, subject: str) -> bool:
         return any(self._meets(parse(subject), ()))
@@ -189,14 +214,14 @@ def _single(term: Term | None) -> SubjectSet:
     return SubjectSet([term])
 
 
-def _subtract(term: Term, others: list[Term]) -> list[Term]:
+def _subtract(term: Term, others: list[tuple[Pattern, tuple[Pattern, ...]]]) -> list[Term]:
     whole = [pattern for pattern, holes in others if not holes]
     rest = _term(term.pattern, (*term.holes, *whole)) if whole else term
     if rest is None or len(whole) == len(others):
         return [rest] if rest else []
     pieces, steps = [rest], 0
     # Covering terms go first: they leave only their holes to be looked at.
-    for pattern, holes in sorted((o for o in others if o.holes), key=lambda o: not covers(o.pattern, term.pattern)):
+    for pattern, holes in sorted((o for o in others if o[1]), key=lambda o: not covers(o[0], term.pattern)):
         kept: dict[Term | None, None] = {}
         for piece in pieces:
             if not meet(piece.pattern, pattern):

@@ -10,8 +10,8 @@ from provision.cases import Case
 from provision.diagnostics import Span
 from provision.plan import Service
 from provision.policy import ACTIONS, Action, Rule, forbidden
-from provision.policy.grants import own_subjects
 from provision.policy.model import Example
+from provision.policy.rules import own_subjects
 from provision.subjects import SubjectSet, Term
 from provision.verify import attempts
 from provision.verify.attempts import Check, Trial

@@ -1,7 +1,10 @@
 """With more rules than are scanned one by one, each must still find those that break it."""
 
+from contextlib import suppress
+
 import provision
 from benchmarks import shapes
+from tests.support.random_policy import random_policy, varied_policy, write_policy
 
 
 def test_a_rule_for_everyone_fails_for_just_those_who_reach_its_subjects(tmp_path):
@@ -15,3 +18,21 @@ def test_a_rule_for_everyone_fails_for_just_those_who_reach_its_subjects(tmp_pat
         ("team7-private", "team20-sink"),
         ("no-extra", "team4-app1", "team4-gateway"),
     }
+
+
+def test_the_indexes_for_large_policies_change_no_answer(tmp_path, monkeypatch):
+    def answers(path):
+        loaded = provision.load(path)
+        return loaded.plan.accounts, [(each.rule, each.services) for each in loaded.check().failures]
+
+    compared = 0
+    for seed in range(60):
+        for generate in (random_policy, varied_policy):
+            with suppress(provision.BadInput), monkeypatch.context() as patch:
+                scanned = answers(path := write_policy(tmp_path, generate(seed, invariants=3)))
+                patch.setattr("provision.policy.rules._FEW_RULES", 0)
+                patch.setattr("provision.subjects.sets._FEW_HOLES", 0)
+                patch.setattr("provision.subjects.index.SCAN_UP_TO", 0)
+                assert answers(path) == scanned
+                compared += 1
+    assert compared > 70
