@@ -1,6 +1,7 @@
 """`audit` and `import` of a server's config with many users, and `audit` of our own output."""
 
 import json
+import subprocess
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -45,10 +46,15 @@ def measure(run: Run) -> Iterator[Row]:
     row = Row(f"`audit`, {what}", audit.seconds, "`check` of as many `tenants`", check.seconds, at_most=5)
     yield row.explained(partial(profile, "audit", medium))
     yield memory(f"`audit`, {what}", audit.peak)
-    draft, smaller = in_turn(1, [PROVISION, "import", large], [PROVISION, "import", medium])
+    drafted = run.scratch() / "draft.yaml"
+    drafted.write_bytes(subprocess.run([PROVISION, "import", large], capture_output=True, check=True).stdout)
+    draft, smaller, proof = in_turn(
+        1, [PROVISION, "import", large], [PROVISION, "import", medium], [PROVISION, "check", drafted]
+    )
     yield Row(f"`import`, {what}", draft.seconds, f"{run.medium:,}", smaller.seconds, at_most=11)
     row = Row(f"`import`, {what}", draft.seconds, "`check` of as many `tenants`", check.seconds, at_most=5)
     yield row.explained(partial(profile, "import", medium))
+    yield Row(f"`import`, {what}", draft.seconds, "`check` of its draft", proof.seconds)
     yield memory(f"`import`, {what}", draft.peak)
     yield Row(f"Python API: `audit`, {run.medium:,} users", cost(python(_API, medium)).seconds)
     cost([PROVISION, "render", run.policy("roles", run.small), "--out", out := run.scratch()])

@@ -59,9 +59,10 @@ def measure(run: Run) -> Iterator[Row]:
     first, again, nothing = deploy(EXAMPLE, run.rounds(3))
     yield Row("First `up`, the example", first.seconds)
     yield Row("`up` with no change, the example", again.seconds, "an empty program", nothing.seconds, at_most=5)
-    small, _, _ = deploy(run.policy("roles", run.small), 1)
-    first, again, nothing = deploy(run.policy("roles", run.medium), 1)
-    what = f"{run.medium:,} `roles`"
-    yield Row(f"First `up`, {what}", first.seconds, f"{run.small:,}", small.seconds, at_most=12)
-    yield Row(f"`up` with no change, {what}", again.seconds, "an empty program", nothing.seconds, at_most=12)
-    yield memory(f"`up`, {what}", max(first.peak, again.peak))
+    for shape in ("roles", "channels"):
+        small, _, _ = deploy(run.policy(shape, run.small), 1)
+        first, again, nothing = deploy(run.policy(shape, run.medium), 1)
+        what = f"{run.medium:,} `{shape}`"
+        yield Row(f"First `up`, {what}", first.seconds, f"{run.small:,}", small.seconds, at_most=12)
+        yield Row(f"`up` with no change, {what}", again.seconds, "an empty program", nothing.seconds, at_most=12)
+        yield memory(f"`up`, {what}", max(first.peak, again.peak))

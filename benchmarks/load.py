@@ -15,14 +15,15 @@ POLICY = """
 version: 1
 name: rates
 channels:
-  ticks: {subjects: [ticks.>], publishers: [till], subscribers: [screen]}
-  chat: {subjects: [chat.>], publishers: [till], subscribers: [till, screen]} # Its writer reads it, so it has a lane.
+  ticks: {subjects: [ticks.>], publishers: [till, talker], subscribers: [screen]}
+  chat: {subjects: [chat.>], publishers: [talker], subscribers: [talker, screen]} # Its writer reads it: a lane.
   quotes: {subjects: [quotes.>], requesters: [till], responders: [screen]}
   orders: {subjects: [orders.>], publishers: [till], subscribers: [billing]}
 streams:
   orders: {subjects: [orders.>]}
 services:
   till: {}
+  talker: {}
   screen: {}
   billing: {dapr: {subscriptions: {topic: orders.>, route: /in, handler_time: 10ms}}}
 """
@@ -43,11 +44,11 @@ class Load:
         kind(self)
         return max(_TICK, sum(self.site.process.cpu_times()[:2]) - before) / self._count
 
-    def core(self, subject: str = "ticks.new") -> float:
+    def core(self, subject: str = "ticks.new", writer: str = "till") -> float:
         """As the subscriber gets them."""
         count = 300_000  # Few enough that the server never drops a slow subscriber.
         with self._listening("screen", subject, *self._bench("screen", count, "sub", subject)) as subscriber:
-            self._run("till", *self._bench("till", count, "pub", subject))
+            self._run(writer, *self._bench(writer, count, "pub", subject))
             subscriber.wait(_PATIENCE)
         return self._rate("screen", count)
 

@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from statistics import median
 
+from benchmarks import variants
 from benchmarks.load import POLICY, Load
 from benchmarks.measure import Run
 from benchmarks.rows import Row
@@ -12,10 +14,12 @@ from provision.layout.jetstream import consumer_specs
 from provision.plan import Plan, names
 
 OPEN = "one open account"
+_LEAST = "with no permission, door or republishing, the same run gives {:.2f}x"
 Kind = Callable[[Load], float]
 _KINDS: dict[str, tuple[Kind, float]] = {
     "Core publish": (Load.core, 0.95),
-    "Core publish of a subject that its writer reads": (lambda load: load.core("chat.new"), 0.95),
+    "Core publish by a service that has a lane": (partial(Load.core, writer="talker"), 0.95),
+    "Core publish through that lane": (partial(Load.core, subject="chat.new", writer="talker"), 0.95),
     "Request and reply": (Load.requests, 0.9),
     "JetStream publish, one at a time": (Load.one_at_a_time, 0.8),
     "JetStream publish, pipelined": (Load.pipelined, 0),
@@ -55,7 +59,8 @@ def medians(rounds: int, loads: Sequence[Load], kinds: Mapping[str, Kind]) -> di
 
 def measure(run: Run) -> Iterator[Row]:
     plan = plan_of(POLICY, run.scratch())
-    with our_load(run, plan) as ours, open_load(run, plan) as plain:
-        found = medians(run.rounds(5), [ours, plain], {kind: send for kind, (send, _) in _KINDS.items()})
-    for kind, (mine, theirs) in found.items():
-        yield Row(kind, mine, OPEN, theirs, "rate", at_least=_KINDS[kind][1])
+    with our_load(run, plan) as ours, our_load(run, variants.bare(plan)) as bare, open_load(run, plan) as plain:
+        found = medians(run.rounds(7), [ours, bare, plain], {kind: send for kind, (send, _) in _KINDS.items()})
+    for kind, (mine, barest, theirs) in found.items():
+        row = Row(kind, mine, OPEN, theirs, "rate", at_least=_KINDS[kind][1])
+        yield row.explained(partial(_LEAST.format, barest / theirs))

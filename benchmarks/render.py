@@ -23,7 +23,7 @@ def measure(run: Run) -> Iterator[Row]:
         yield from _shape(run, shape, targets=shape == "roles")
     api = cost(python(_API, run.policy("roles", run.medium), run.scratch()))
     yield Row(f"Python API: `load` and `render`, {run.medium:,} `roles`", api.seconds)
-    for shape in ALIKE:
+    for shape in (*ALIKE, "channels"):
         out, what = run.scratch(), f"`render`, {run.large:,} `{shape}`"
         first, second = (
             cost([PROVISION, "render", run.policy(shape, run.large, edited=edited), "--out", out])

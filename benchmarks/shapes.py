@@ -106,7 +106,28 @@ def mesh(size: int) -> Data:
     return data
 
 
-SHAPES: dict[str, Callable[[int], Data]] = {"roles": roles, "tenants": tenants, "channels": channels, "mesh": mesh}
+def sidecars(size: int) -> Data:
+    """Dapr services that each hold another three of 60 roles, and subscribe to another two of 200 channels."""
+    rng, teams = random.Random(size), [f"team{number}" for number in range(60)]
+    data, topics = _head("sidecars", "", *teams), {team: list[str]() for team in teams}
+    for number in range(200):
+        domain, readers = number % 20, rng.sample(teams, 2)
+        subject = f"domain{domain}.group{number // 20}.*" if domain else f"domain0.*.kind{number}.*"
+        entry = {"subjects": [subject], "publishers": rng.sample(teams, 1), "subscribers": readers}
+        data["channels"][f"channel{number}"] = entry
+        data["streams"][f"domain{domain}"] = {"subjects": [f"domain{domain}.*"], "max_age": "1h"}
+        for team in readers if domain else ():
+            topics[team].append(subject)
+    data["guards"]["one-is-read-only"] = {"who": [teams[0]], "never": {"publish": ["domain2.*"]}}
+    for number in range(size):
+        held = rng.sample(teams, 3)
+        readable = sorted({topic for team in held for topic in topics[team]})
+        subscriptions = [{"topic": topic, "route": "/in"} for topic in rng.sample(readable, 2)]
+        data["services"][f"service-{number}"] = {"roles": held, "dapr": {"subscriptions": subscriptions}}
+    return data
+
+
+SHAPES: dict[str, Callable[[int], Data]] = {each.__name__: each for each in (roles, tenants, channels, mesh, sidecars)}
 ALIKE = ("roles", "tenants")  # Their services differ only in names and values, so they are cheap to run many times.
 
 

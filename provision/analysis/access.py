@@ -12,6 +12,8 @@ from provision.plan import Cohort, Plan, Service
 from provision.policy import ACTIONS, Action
 from provision.subjects import SubjectSet
 
+_MOST_KEPT = 1 << 15
+
 
 def granted(service: Service, action: Action) -> SubjectSet:
     return service.may_publish if action == "publish" else service.may_subscribe
@@ -78,6 +80,8 @@ class Access:
     def _follow(self, model: Service, slices: Iterable[Slice]) -> list[Reach] | None:
         """What consumers deliver in these slices, or None if one of them is not exact."""
         pushed: list[Reach] = []
+        if len(self._exact) > _MOST_KEPT:
+            self._exact.clear()  # Most are of one service only.
         for part in slices:
             if (found := self._exact.get(part)) is None and (found := self._prove(model, part)) is None:
                 return None

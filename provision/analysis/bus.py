@@ -5,13 +5,14 @@ from functools import cached_property, lru_cache
 from typing import NamedTuple, TypeVar
 
 from provision.diagnostics import Span
-from provision.plan import Account, Consumer, Import, Permission, Service, Stream
+from provision.plan import Account, Consumer, Import, Kind, Permission, Service, Stream
 from provision.subjects import (
     EVERYTHING,
     Pattern,
     PatternIndex,
     SubjectSet,
     Term,
+    Token,
     Transform,
     admitted,
     as_target,
@@ -58,6 +59,10 @@ def matching(index: PatternIndex[T], subjects: SubjectSet) -> Collection[T]:
     return {found: None for term in subjects.terms for found in index.overlapping(term.pattern)}
 
 
+def _head(token: Token) -> str:
+    return token if isinstance(token, str) and token != ">" else "*"
+
+
 class _Mappings(NamedTuple):
     sources: SubjectSet
     by_source: PatternIndex[Transform]
@@ -73,6 +78,7 @@ class Bus:
         self.users: list[Service] = []
         self.consumers = list(account.consumers)
         self.imported_by: list[Link] = []
+        self._importers: dict[Kind, PatternIndex[Link]] = {}
 
     @cached_property
     def _mappings(self) -> _Mappings:
@@ -128,13 +134,27 @@ class Bus:
     def _permitted(self) -> SubjectSet:
         return SubjectSet.union(permitted(user.publish) for user in self.users)
 
-    @cached_property
-    def readers(self) -> PatternIndex[Link]:
-        return PatternIndex((parse(k.claim.subject), k) for k in self.imported_by if k.claim.kind == "stream")
+    def importers(self, kind: Kind, subjects: SubjectSet) -> Collection[Link]:
+        """Others' imports of these subjects. A stream has very many, which are indexed only if one may match."""
+        if not self.imported_by:
+            return ()
+        heads = self._imported_heads[kind]
+        if "*" not in heads and all(
+            (head := _head(term.pattern[0])) != "*" and head not in heads for term in subjects.terms
+        ):
+            return ()
+        if kind not in self._importers:
+            links = (link for link in self.imported_by if link.claim.kind == kind)
+            spelt = parse if kind == "stream" else as_target
+            self._importers[kind] = PatternIndex((spelt(link.claim.subject), link) for link in links)
+        return matching(self._importers[kind], subjects)
 
     @cached_property
-    def requesters(self) -> PatternIndex[Link]:
-        return PatternIndex((as_target(k.claim.subject), k) for k in self.imported_by if k.claim.kind == "service")
+    def _imported_heads(self) -> dict[Kind, set[str]]:
+        heads = {(claim.kind, claim.subject.partition(".")[0]) for _, claim in self.imported_by}
+        return {
+            kind: {_head(as_target(head)[0]) for its, head in heads if its == kind} for kind in ("service", "stream")
+        }
 
     @cached_property
     def pushers(self) -> PatternIndex[Consumer]:

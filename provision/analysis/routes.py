@@ -5,7 +5,7 @@ from it, so the cost is the sum of writers and readers, not their product.
 """
 
 from collections.abc import Iterator
-from functools import cache
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from provision.analysis.bus import Bus, Link, matching, permitted
@@ -37,7 +37,7 @@ class Routes:
         models = [cohort.model for cohort in plan.cohorts]
         self.buses = {a.name: Bus(a) for a in (*plan.shared, *(a for model in models for a in model.accounts))}
         # Many services send the same subjects through the same import.
-        self._sent, self._imported = cache(self._follow_sent), cache(self._trace_imported)
+        self._sent, self._imported = lru_cache(1 << 13)(self._follow_sent), lru_cache(1 << 13)(self._trace_imported)
         for bus in self.buses.values():
             for claim in bus.account.imports:
                 if claim.account in self.buses:
@@ -128,7 +128,7 @@ class Routes:
         for link in matching(bus.services, subjects):
             sent = link.renaming.image(subjects)
             yield from self._sent(link.claim.account, sent, route, through + link.places, hops + 1)
-        for link in matching(bus.readers, subjects) if exported and bus.imported_by else ():
+        for link in bus.importers("stream", subjects) if exported else ():
             if heard := link.renaming.image(subjects):
                 yield from self._arrive(self.buses[link.importer], heard, route, through + link.places, hops + 1)
 
@@ -185,7 +185,7 @@ class Routes:
                 filtered = pushing.holds & SubjectSet.of(*consumer.filters or (">",))
                 yield Reach(filtered, "consumer", name, pushing.name, consumer, through)
         arriving = bus.unmapped(wanted) if imported and bus.imported_by else NOTHING
-        for link in matching(bus.requesters, arriving):
+        for link in bus.importers("service", arriving):
             sent = link.renaming.preimage(arriving)
             yield from self._origins(self.buses[link.importer], sent, through + link.places, hops + 1)
 

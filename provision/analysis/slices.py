@@ -6,7 +6,7 @@ taken to match every subject, and so keeps the account in one piece.
 """
 
 from collections.abc import Hashable, Iterable, Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
 from msgspec.structs import replace
@@ -18,7 +18,7 @@ from provision.subjects import Pattern, SubjectSet, admitted, as_target, cluster
 _ANY: Pattern = (">",)
 _NONE = Permission((), (">",))
 _PREFIXES = {parse(prefix)[0] for prefix in (names.LANE, names.CHECKPOINT, names.SINK, names.ASKED)}
-_STREAM_SIDE = {"service": f"{names.DOOR}.", "stream": f"{names.COPY}."}
+_STREAM_SIDE = {"service": (f"{names.DOOR}.", "$JS.ACK."), "stream": (f"{names.COPY}.",)}
 # The fields of a slice. `_IMPORTED` is another account's import from this one.
 _ALLOW_PUBLISH, _DENY_PUBLISH, _ALLOW_SUBSCRIBE, _DENY_SUBSCRIBE = range(4)
 _MAY_PUBLISH, _MAY_SUBSCRIBE, _IMPORT, _MAPPING, _IMPORTED = range(4, 9)
@@ -31,8 +31,11 @@ class Slicer:
         self._plan = plan
         self._streams = {account.name: account for account in plan.shared if account.role == "stream"}
         self._values = {value for cohort in plan.cohorts for _, value in cohort.model.service.values}
-        # For each field, the extents of the things that name no service's value, which many services have.
-        self._known: list[dict[Any, tuple[Pattern, _Item]]] = [{} for _ in range(_IMPORTED + 1)]
+        self._places = [lru_cache(1 << 14)(partial(self._place, field)) for field in range(_IMPORTED + 1)]
+
+    def _place(self, field: int, thing: Any) -> tuple[Pattern, _Item, bool]:
+        extent = _extent_of(field, thing)
+        return extent, (field, thing), not self._values.isdisjoint(extent)
 
     def slices(self, service: Service, bus: Bus) -> Iterator[Slice] | None:
         """None unless the account is as our services' are: with one user, no JetStream and no open permission."""
@@ -47,17 +50,14 @@ class Slicer:
         # With a `*` for its own values, a service has much the same extents as the others.
         wildcards = {value: "*" for _, value in service.values}
         items: dict[Pattern, list[_Item]] = {}
-        for field, (known, column) in enumerate(zip(self._known, _columns(service, bus), strict=True)):
-            for thing in column:
-                if not (found := known.get(thing)):
-                    if self._values.isdisjoint(extent := _extent_of(field, thing)):
-                        found = known[thing] = extent, (field, thing)
-                    else:
-                        found = renamed(extent, wildcards), (field, thing)
-                if found[0] in items:
-                    items[found[0]].append(found[1])
+        for place, column in zip(self._places, _columns(service, bus), strict=True):
+            for extent, item, has_a_value in map(place, column):
+                if has_a_value:
+                    extent = renamed(extent, wildcards)
+                if extent in items:
+                    items[extent].append(item)
                 else:
-                    items[found[0]] = [found[1]]
+                    items[extent] = [item]
         for group in clusters(items):
             held = items[group[0]] if len(group) == 1 else [item for each in group for item in items[each]]
             if service.sidecar and len(group) > 1 and (deliveries := [item for item in held if _is_delivery(item)]):
@@ -69,7 +69,7 @@ class Slicer:
     def form(self, part: Slice) -> Hashable:
         """Equal for slices that differ only in tokens that no stream tells apart, and so are exact alike.
 
-        None if the slice leads anywhere but to the streams' doors and copies, since other accounts may name them.
+        None if the slice leads anywhere but to the streams' doors, acks and copies, since other accounts may name them.
         """
         tokens: list[Any] = []
         for field, thing in part:
@@ -97,9 +97,16 @@ class Slicer:
     @cached_property
     def _kinds(self) -> dict[str, Hashable]:
         """How the streams' accounts tell tokens apart."""
-        patterns = [consumer.deliver for cohort in self._plan.cohorts for consumer in cohort.model.consumers]
-        patterns = [text for text in patterns if not text.startswith(f"{names.DELIVER}.")]
-        patterns += [names.DOOR, names.COPY, names.DELIVER]
+        models, pushed = [cohort.model for cohort in self._plan.cohorts], f"{names.DELIVER}."
+        patterns = [names.DOOR, names.COPY, names.DELIVER]
+        # Only a fault makes these: a consumer that delivers elsewhere, and a reader of anything else in those accounts.
+        patterns += [c.deliver for model in models for c in model.consumers if not c.deliver.startswith(pushed)]
+        usual, accounts = (
+            (pushed, *_STREAM_SIDE["stream"]),
+            (*self._plan.shared, *(a for m in models for a in m.accounts)),
+        )
+        strange = (i for a in accounts for i in a.imports if i.kind == "stream" and not i.subject.startswith(usual))
+        patterns += [claim.subject for claim in strange if claim.account in self._streams]
         sets = []
         for account in self._streams.values():
             renamings = [*account.mappings, *(m for s in account.streams for m in (s.transform, s.republish) if m)]

@@ -1,6 +1,7 @@
 """What a service may subscribe to, and its share of each stream's copies."""
 
 from collections.abc import Iterable
+from functools import cached_property
 
 from provision.compiler.draft import Draft
 from provision.compiler.fences import (
@@ -26,7 +27,14 @@ class Reading:
 
     def __init__(self, granted: SubjectSet, storage: Storage) -> None:
         self.granted, self.storage = granted, storage
-        self.allow, self.deny = allow_and_deny(granted)
+
+    @cached_property
+    def _permission(self) -> tuple[list[Pattern], list[Pattern]]:
+        return allow_and_deny(self.granted)
+
+    @property
+    def allow(self) -> list[Pattern]:
+        return self._permission[0]
 
     def shares(self, patterns: Iterable[Pattern]) -> dict[str, list[Pattern]]:
         """For each stream, patterns that do not overlap and that cover the granted part of these in it."""
@@ -43,7 +51,7 @@ class Reading:
         for listed_in_imports in (False, True, True):
             shares, permitted = self.shares(imported), maximal(map(widen, allow))
             stored = (SubjectSet.of(*share) & self.storage.holds[stream] for stream, share in shares.items())
-            deny = [*map(require_anchored, self.deny), *self._precautions(permitted, barred)]
+            deny = [*map(require_anchored, self._permission[1]), *self._precautions(permitted, barred)]
             heard = SubjectSet.union([*stored, unstored_arrivals]) & SubjectSet.of(*map(admitted, permitted))
             leak = heard - self.granted
             deny += [pattern for pattern in deniable(leak, self.granted) if is_anchored(pattern)]
@@ -81,7 +89,8 @@ class Reading:
 
     def filters(self, topic: Pattern) -> dict[str, list[Pattern]]:
         """For each stream, the filters of a consumer that gets exactly the granted part of the topic."""
-        pieces = [piece for pattern in self.allow if (piece := meet(pattern, topic))]
+        near = maximal(term.pattern for term in self.granted.overlapping(topic))
+        pieces = [meet(pattern, topic) or () for pattern in near]
         filters = self.shares(pieces)
         for stream in filters:
             if self._excess(stream, filters[stream]):

@@ -1,9 +1,12 @@
 """Renaming of subjects, as imports, mappings and streams do it."""
 
+import re
 from functools import lru_cache
 
 from provision.subjects.pattern import Pattern, Token, meet, parse
 from provision.subjects.sets import SubjectSet, Term
+
+_HAS_REFERENCE = re.compile(r"\$\d")
 
 
 def _reference(token: str) -> int | None:
@@ -12,8 +15,9 @@ def _reference(token: str) -> int | None:
 
 def as_target(text: str) -> Pattern:
     """The subjects that a Transform with this target can give."""
-    pattern = parse(text)
-    return tuple([token if _reference(token) is None else "*" for token in text.split(".")]) if "$" in text else pattern
+    if "$" not in text or not _HAS_REFERENCE.search(text):
+        return tuple(text.split("."))
+    return tuple([token if _reference(token) is None else "*" for token in text.split(".")])
 
 
 class Transform:

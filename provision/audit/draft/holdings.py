@@ -60,7 +60,8 @@ class Holdings:
                     new = ".".join(filter(None, (self.prefixes.get(claim.account), claim.subject)))
                     yield claim.at or account.at, f"the name {claim.local} in {name}: its users now use {new}"
                 if claim.kind == "service" and (exporter := self.buses[claim.account]).account.on_one_server:
-                    for link in exporter.readers.overlapping(Link(name, claim).renaming.target)[:1]:
+                    sent = SubjectSet.of(Link(name, claim).renaming.target)
+                    for link in [*exporter.importers("stream", sent)][:1]:
                         text = f"the limit that {name}'s {claim.local} stops in {claim.account}: it now reaches "
                         yield claim.at or account.at, f"{text}those who import it from there, such as {link.importer}"
 
