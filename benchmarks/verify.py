@@ -3,9 +3,10 @@
 import json
 import sys
 from collections.abc import Iterator
+from functools import partial
 from statistics import median
 
-from benchmarks.measure import PROVISION, Run, cost, in_turn
+from benchmarks.measure import PROVISION, Run, cost, in_turn, profile
 from benchmarks.rows import Row
 from benchmarks.shapes import EXAMPLE, SHAPES
 
@@ -25,6 +26,7 @@ def test_timing(request):
     marks.append(time.perf_counter())
     pathlib.Path("seconds.json").write_text(json.dumps([b - a for a, b in zip(marks, marks[1:])]))
 """
+_SCALED = ("roles", "channels")
 _STEPS = {
     "the broker is ready": 2,
     "the first deny assertion, of a subscription": 0.1,
@@ -35,11 +37,14 @@ _STEPS = {
 
 def measure(run: Run) -> Iterator[Row]:
     yield Row("`verify`, the example", cost([PROVISION, "verify", EXAMPLE]).seconds, at_most=10)
-    small, medium = in_turn(1, *([PROVISION, "verify", run.policy("roles", n)] for n in (run.small, run.medium)))
-    what = f"`verify`, {run.medium:,} `roles`"
-    yield Row(what, medium.seconds, f"{run.small:,}", small.seconds, at_most=12)
-    yield Row(f"{what}, peak memory", medium.peak, unit="bytes")
-    for shape in (shape for shape in SHAPES if shape != "roles"):
+    for shape in _SCALED:
+        policies = [run.policy(shape, size) for size in (run.small, run.medium)]
+        small, medium = in_turn(1, *([PROVISION, "verify", policy] for policy in policies))
+        what = f"`verify`, {run.medium:,} `{shape}`"
+        row = Row(what, medium.seconds, f"{run.small:,}", small.seconds, at_most=12)
+        yield row.explained(partial(profile, "verify", policies[0]))
+        yield Row(f"{what}, peak memory", medium.peak, unit="bytes")
+    for shape in (shape for shape in SHAPES if shape not in _SCALED):
         yield Row(f"`verify`, {_FEW} `{shape}`", cost([PROVISION, "verify", run.policy(shape, _FEW)]).seconds)
     sessions = [_session(run) for _ in range(run.rounds(3))]
     for (step, limit), seconds in zip(_STEPS.items(), zip(*sessions, strict=True), strict=True):

@@ -20,6 +20,7 @@ DAPR_REDELIVERY_DELAY = 3  # Seconds. The component's `ackWait`: Dapr uses it to
 NOTICE = "notice"  # The subject under which a directory stream keeps its one message.
 RELAY_STREAM = "inbox"
 EMPTY_STREAM = "_empty"  # The source that lets a dead-letter stream do without a duplicate window.
+_MAPPED = re.compile(rf"^(?:{LANE}\._\d+|{re.escape(SINK)})\.")
 
 
 def stream_account(stream: str) -> str:
@@ -40,4 +41,4 @@ def consumer_name(service: str, alias: str) -> str:
 
 def as_published(subject: str) -> str:
     """The subject that a client wrote, given the mapped one that the server reports."""
-    return re.sub(rf"^(?:{LANE}\._\d+|{re.escape(SINK)})\.", "", subject)
+    return _MAPPED.sub("", subject)
