@@ -6,7 +6,7 @@ from provision.compiler.fences import entry, spelt_out
 from provision.diagnostics import Diagnostic
 from provision.plan import Account, Export, Mapping, Source, Stream, names
 from provision.policy import Grants, model
-from provision.subjects import Pattern, PatternIndex, SubjectSet, show, spell, widen
+from provision.subjects import Pattern, PatternIndex, SubjectSet, generalised, meet, show, spell, widen
 
 _EXPORTS = (
     *(Export("service", subject) for subject in ("$JS.ACK.>", "$JS.API.>", "$JS.FC.>", f"{names.DOOR}.>")),
@@ -43,9 +43,17 @@ class Storage:
         name = next((token for token in patterns[0] if isinstance(token, str) and token.isalnum()), "events")
         while name in self.declared:
             name += "-rest"
-        taken = [term.pattern for term in (SubjectSet.of(*patterns) & self.everything).terms]
+        stored = SubjectSet.of(*map(widen, patterns)) & self.everything
+        taken = dict.fromkeys(each for term in stored.terms for each in self._as_written(term.pattern))
         parts = [entry("subjects", *patterns), *([entry("except", *taken)] if taken else []), "max_age: 1h"]
         return f"streams: {{{name}: {{{', '.join(parts)}}}}}"
+
+    def _as_written(self, stored: Pattern) -> list[Pattern]:
+        """A set of values needs its stream's `{name}`, since a `*` would except every other value too."""
+        if widen(stored) == stored:
+            return [stored]
+        streams = (self._grants.policy.streams[name] for name in self.storing(SubjectSet.of(stored)))
+        return [each for stream in streams for each in sorted(stream.subjects) if meet(generalised(each), stored)]
 
     def _tightened(self) -> dict[str, SubjectSet]:
         """A reader of every `sys.{service}.>` may import `sys.*.>` only if the stream can hold nothing else there."""

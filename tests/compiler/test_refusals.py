@@ -106,6 +106,11 @@ def test_it_is_refused_with_the_patterns(tmp_path, text, cause):
             "channels: {c: {subjects: a.>, publishers: [s, t], subscribers: [s, t]}}",
             id="peers-with-a-stored-part",
         ),
+        pytest.param(
+            "services: {s: , t: }\nstreams: {own: {subjects: 'a.{service}.>'}}\n"
+            "channels: {c: {subjects: a.*.b, publishers: [s, t], subscribers: [s, t]}}",
+            id="peers-with-a-part-stored-by-name",
+        ),
     ],
 )
 def test_the_printed_entries_mend_it(tmp_path, text):
