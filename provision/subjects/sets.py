@@ -9,7 +9,7 @@ from typing import NamedTuple, cast
 from provision.diagnostics import ProvisionError, listing
 from provision.subjects.index import SCAN_UP_TO, PatternIndex
 from provision.subjects.pattern import Pattern, Token, covers, is_reserved, meet, parse, renamed, show
-from provision.subjects.witness import find_member
+from provision.subjects.witness import find_member, ordered_values
 
 # Taking away terms that have holes of their own is exponential at worst. Real policies need tens of steps.
 MOST_STEPS = 20_000
@@ -197,11 +197,11 @@ class SubjectSet:
 
 
 @lru_cache(maxsize=1 << 14)
-def _in_order(term: Term) -> tuple[str, Term]:
-    if not term.holes:
-        return show(term.pattern), term
-    holes = sorted(term.holes, key=show)
-    return " ".join(map(show, (term.pattern, *holes))), Term(term.pattern, tuple(holes))
+def _in_order(term: Term) -> tuple[tuple[object, ...], Term]:
+    """`show` has only the first values of a set, so the rest break a tie."""
+    term = Term(term.pattern, tuple(sorted(term.holes, key=show))) if term.holes else term
+    sets = [ordered_values(token) for token in term.tokens if not isinstance(token, str)]
+    return (" ".join(map(show, (term.pattern, *term.holes))), *sets), term
 
 
 def _gather(terms: Sequence[Term | None]) -> SubjectSet:

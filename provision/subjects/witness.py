@@ -70,7 +70,7 @@ def _candidates(values: frozenset[str], sets: list[frozenset[str]], named: dict[
     for other in sets:
         regions = [part for region in regions for part in (common_values(region, other), _less(region, other)) if part]
     for region in regions:
-        ordered = _ordered(region)
+        ordered = ordered_values(region)
         unnamed = next((value for value in ordered if value not in named), None)
         yield from ordered if unnamed is None else (unnamed,)
 
@@ -81,5 +81,5 @@ def _less(values: frozenset[str], other: frozenset[str]) -> frozenset[str]:
 
 
 @lru_cache(maxsize=1 << 10)
-def _ordered(values: frozenset[str]) -> tuple[str, ...]:
+def ordered_values(values: frozenset[str]) -> tuple[str, ...]:
     return tuple(sorted(values))

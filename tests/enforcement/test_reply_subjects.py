@@ -82,3 +82,21 @@ def test_an_ack_that_crosses_a_route_reaches_no_reader_of_a_forbidden_subject(tm
         assert "a.b.a" not in heard
         wait(apply(broker.endpoint, broker.issuer, Desired.of(without_sinks(broker.plan), replicas=3)))
         eventually(lambda: hears("a.b.a"))
+
+
+@synchronous
+async def test_an_ack_aimed_at_a_pattern_with_no_lane_stays_within_it():
+    data = policy("ab")
+    data["channels"]["most"] = {"subjects": ["a.*.c.>", "b.*"], "publishers": ["s0"]}
+    data["trailing_star"] = "token"
+    plan = plan_of(data)
+    assert not plan.accounts["s0"].mappings
+    async with started(plan) as broker:
+        writer = await broker.connect("s0")
+        for reply in ("a.x.c.y", "a.x.d.y", "b.x", "b.x.y"):
+            await writer.publish("a.k.c.k", b"x", reply=reply)
+        for subject in ("a.k.c.k", "b.k"):  # A stream works in order, so the acks have arrived.
+            await store(writer, subject)
+        stored = {*await held(broker, "a"), *await held(broker, "b")}
+        assert stored > {"a.k.c.k", "b.k"}
+        assert all(subject in plan.services["s0"].may_publish for subject in stored)
