@@ -1,6 +1,9 @@
 """The Python API: the answers of the commands, as records."""
 
+import gc
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -13,6 +16,18 @@ from provision.policy import Action, Grants, Policy, read_policy
 
 if TYPE_CHECKING:
     from provision.diff import Diff
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """This work makes millions of objects and next to no garbage cycles, so a search for those is wasted."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 class CompiledPolicy:
@@ -31,14 +46,17 @@ class CompiledPolicy:
         """Whether the service may publish or subscribe to the subject, and the lines that decide it."""
         return self.questions.can(service, action, subject)
 
+    @_collector_paused()
     def who(self, action: Action, pattern: str) -> list[Holder]:
         """The services that may use any part of the pattern."""
         return self.questions.who(action, pattern)
 
     @cached_property
+    @_collector_paused()
     def proofs(self) -> tuple[Proof, ...]:
         return prove_policy(self.policy, self.causes)
 
+    @_collector_paused()
     def check(self, *, strict: bool = False) -> CheckResult:
         """Proves every guard and invariant, and runs the policy's tests. If `strict`, a warning fails it too."""
         from provision.advice import advise
@@ -51,6 +69,7 @@ class CompiledPolicy:
             policy=self.policy.name, ok=ok, proofs=self.proofs, warnings=warnings, notes=notes, strict=strict
         )
 
+    @_collector_paused()
     def diff(self, new: "CompiledPolicy | str | os.PathLike[str]") -> "Diff":
         """What changes from this policy to the new one."""
         from provision.diff import compare
@@ -64,6 +83,7 @@ class CompiledPolicy:
         return self
 
 
+@_collector_paused()
 def load(path: str | os.PathLike[str], revision: str | None = None) -> CompiledPolicy:
     """Reads and compiles a policy, from the disk or from a Git revision. Raises `BadInput` with every fault."""
     if revision is None:
