@@ -14,7 +14,7 @@ from provision.layout.jetstream import consumer_specs
 from provision.plan import Plan, names
 
 OPEN = "one open account"
-_LEAST = "with no permission, door or republishing, the same run gives {:.2f}x"
+_LEAST = "a bare import gives {:.2f}x"
 Kind = Callable[[Load], float]
 _KINDS: dict[str, tuple[Kind, float]] = {
     "Core publish": (Load.core, 0.95),

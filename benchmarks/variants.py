@@ -51,5 +51,7 @@ def bare(plan: Plan) -> Plan:
     """The least that two accounts can have between them: an import under one name, and no permission."""
     plan = _with(plan, "screen", mappings=(), exports=(Export("service", "quotes.>"),))
     plan = _with_imports(plan, "till", names.ASKED, lambda each: replace(each, subject=each.local))
+    plan = _with(plan, "talker", mappings=(), exports=(Export("stream", "chat.>"), Export("stream", "ticks.>")))
+    plan = _with_imports(plan, "screen", names.LANE, lambda each: replace(each, subject=each.local))
     plan = _with_imports(plan, "billing", names.DELIVER, lambda each: replace(each, local=each.subject))
     return no_permissions(no_copies(no_door(plan)))

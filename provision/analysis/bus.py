@@ -1,6 +1,6 @@
 """One account of a Plan, indexed for following messages into it and out of it."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from functools import cached_property, lru_cache
 from typing import NamedTuple, TypeVar
 
@@ -77,7 +77,8 @@ class Bus:
         self.stored = {stream.name: stream for stream in account.streams}
         self.users: list[Service] = []
         self.consumers = list(account.consumers)
-        self.imported_by: list[Link] = []
+        self.imported: list[Import] = []  # By others, from this account.
+        self._importer_names: list[str] = []
         self._importers: dict[Kind, PatternIndex[Link]] = {}
 
     @cached_property
@@ -134,9 +135,17 @@ class Bus:
     def _permitted(self) -> SubjectSet:
         return SubjectSet.union(permitted(user.publish) for user in self.users)
 
+    def add_importer(self, name: str, claim: Import) -> None:
+        self._importer_names.append(name)
+        self.imported.append(claim)
+
+    def imported_by(self) -> Iterator[Link]:
+        """Made on demand, since a stream's are very many and seldom asked for."""
+        return map(Link, self._importer_names, self.imported)
+
     def importers(self, kind: Kind, subjects: SubjectSet) -> Collection[Link]:
         """Others' imports of these subjects. A stream has very many, which are indexed only if one may match."""
-        if not self.imported_by:
+        if not self.imported:
             return ()
         heads = self._imported_heads[kind]
         if "*" not in heads and all(
@@ -144,14 +153,14 @@ class Bus:
         ):
             return ()
         if kind not in self._importers:
-            links = (link for link in self.imported_by if link.claim.kind == kind)
+            links = (link for link in self.imported_by() if link.claim.kind == kind)
             spelt = parse if kind == "stream" else as_target
             self._importers[kind] = PatternIndex((spelt(link.claim.subject), link) for link in links)
         return matching(self._importers[kind], subjects)
 
     @cached_property
     def _imported_heads(self) -> dict[Kind, set[str]]:
-        heads = {(claim.kind, claim.subject.partition(".")[0]) for _, claim in self.imported_by}
+        heads = {(claim.kind, claim.subject.partition(".")[0]) for claim in self.imported}
         return {
             kind: {_head(as_target(head)[0]) for its, head in heads if its == kind} for kind in ("service", "stream")
         }

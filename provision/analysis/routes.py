@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
-from provision.analysis.bus import Bus, Link, matching, permitted
+from provision.analysis.bus import Bus, matching, permitted
 from provision.analysis.jetstream_api import API, Request, requests_in
 from provision.diagnostics import Span
 from provision.plan import Consumer, Plan, Service, Stream
@@ -41,7 +41,7 @@ class Routes:
         for bus in self.buses.values():
             for claim in bus.account.imports:
                 if claim.account in self.buses:
-                    self.buses[claim.account].imported_by.append(Link(bus.account.name, claim))
+                    self.buses[claim.account].add_importer(bus.account.name, claim)
         for model in models:
             self.buses[model.service.account].users.append(model.service)
             for consumer in model.consumers:
@@ -184,7 +184,7 @@ class Routes:
             if consumer.deliver in wanted and (pushing := bus.stored.get(consumer.stream)):
                 filtered = pushing.holds & SubjectSet.of(*consumer.filters or (">",))
                 yield Reach(filtered, "consumer", name, pushing.name, consumer, through)
-        arriving = bus.unmapped(wanted) if imported and bus.imported_by else NOTHING
+        arriving = bus.unmapped(wanted) if imported and bus.imported else NOTHING
         for link in bus.importers("service", arriving):
             sent = link.renaming.preimage(arriving)
             yield from self._origins(self.buses[link.importer], sent, through + link.places, hops + 1)

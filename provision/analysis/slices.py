@@ -11,7 +11,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from provision.analysis.bus import Bus, Link
+from provision.analysis.bus import Bus
 from provision.plan import Account, Import, Permission, Plan, Service, names
 from provision.subjects import Pattern, SubjectSet, admitted, as_target, clusters, parse, renamed, token_kinds, widen
 
@@ -132,7 +132,8 @@ def alone(service: Service, part: Slice) -> tuple[Service, Bus]:
     # It has no name, so that whatever leaves it counts as being in another account, as for all who have the slice.
     bus = Bus(Account(name="", role="service", imports=(*held[_IMPORT],), mappings=(*held[_MAPPING],)))
     bus.users.append(user)
-    bus.imported_by += [Link(name, Import(kind, user.account, *rest)) for name, kind, *rest in held[_IMPORTED]]
+    for name, kind, *rest in held[_IMPORTED]:
+        bus.add_importer(name, Import(kind, user.account, *rest))
     return user, bus
 
 
@@ -142,7 +143,7 @@ def _columns(service: Service, bus: Bus) -> tuple[Iterable[Any], ...]:
     return (
         *(publish.allow, publish.allow and publish.deny, subscribe.allow, subscribe.allow and subscribe.deny),
         *(service.may_publish.terms, service.may_subscribe.terms, bus.account.imports, bus.account.mappings),
-        [(importer, claim.kind, claim.subject, claim.local) for importer, claim in bus.imported_by],
+        [(importer, claim.kind, claim.subject, claim.local) for importer, claim in bus.imported_by()],
     )
 
 

@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from provision.compiler.draft import Draft
-from provision.compiler.fences import disjoint_cover
+from provision.compiler.fences import disjoint_cover, first_overlap
 from provision.compiler.publishing import Outlet, route_publishes
 from provision.compiler.storage import Storage
 from provision.compiler.subscribing import Reading
@@ -23,7 +23,6 @@ from provision.subjects import (
     clusters,
     generalised,
     meet,
-    parse,
     renamed,
     widen,
 )
@@ -116,13 +115,12 @@ class Parts:
             return Part(draft, outlets, NOTHING, [])
         reading = Reading(read, self.storage)
         linked = (read - self.storage.everything) | answered
-        unstored = [pattern for pattern in reading.allow if linked.overlapping(pattern)]
-        if outlets or unstored:
-            imported = [pattern for share in reading.shares(reading.allow).values() for pattern in share]
-            imported += disjoint_cover(_extent(pattern, True) for pattern in unstored)
-        else:
+        if not (is_linked := bool(outlets or linked)):
             reading.add_to(draft, NOTHING, [term.pattern for term in terms["barred"]])
-            imported = [parse(each.local) for each in draft.imports if each.kind == "stream"]
         extents = {_extent(term.pattern, True) for use, term in entries if use == "subscribe"}
-        joined = {_extent(renamed(pattern, placeholders), True) for pattern in imported if len(extents) > 1} - extents
-        return Part(draft, outlets, read if outlets or unstored else NOTHING, sorted(joined))
+        joined = set()
+        if first_overlap(list(extents)):
+            imported = [pattern for share in reading.shares(reading.allow).values() for pattern in share]
+            imported += disjoint_cover(_extent(each, True) for each in reading.allow if linked.overlapping(each))
+            joined = {_extent(renamed(pattern, placeholders), True) for pattern in imported} - extents
+        return Part(draft, outlets, read if is_linked else NOTHING, sorted(joined))

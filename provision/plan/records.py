@@ -24,7 +24,7 @@ class Export(Struct, frozen=True, order=True):
     subject: str
 
 
-class Import(Struct, frozen=True):
+class Import(Struct, frozen=True, gc=False):
     """A `service` import carries messages from `local` to the exporter's `subject`, a `stream` import the other way."""
 
     kind: Kind
@@ -34,7 +34,7 @@ class Import(Struct, frozen=True):
     at: Span | None = None  # Only a set-up that was read from someone else's files has places.
 
 
-class Mapping(Struct, frozen=True):
+class Mapping(Struct, frozen=True, gc=False):
     """In `target`, wildcards follow `subjects.Transform`. Where sources overlap, the server picks any one."""
 
     source: str

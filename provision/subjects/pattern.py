@@ -13,7 +13,7 @@ Token = str | frozenset[str]
 Pattern = tuple[Token, ...]
 
 
-@lru_cache(maxsize=1 << 16)
+@lru_cache(maxsize=1 << 15)
 def parse(text: str) -> Pattern:
     return tuple(text.split("."))
 

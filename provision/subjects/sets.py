@@ -53,7 +53,7 @@ class Term(NamedTuple):
         return f"{show(self.pattern)} except {holes}" if holes else show(self.pattern)
 
 
-@lru_cache(maxsize=1 << 16)
+@lru_cache(maxsize=1 << 15)
 def _term(pattern: Pattern, holes: tuple[Pattern, ...]) -> Term | None:
     inside = {part: None for hole in holes if (part := meet(pattern, hole))}
     if inside and (pattern in inside or find_member(pattern, list(inside)) is None):
