@@ -92,8 +92,7 @@ class ChannelAdvice:
             for term in (term for asked in subjects.terms for term in held.overlapping(asked.pattern)):
                 if own := SubjectSet([term]) & subjects:
                     used = True
-                    near = (other for each in own.terms for other in theirs.overlapping(each.pattern))
-                    if any(SubjectSet([other]) & own for other in near):
+                    if theirs.meets(own):
                         return False
         return used
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from functools import cached_property, lru_cache
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from provision.diagnostics import Span
 from provision.plan import Account, Consumer, Import, Kind, Permission, Service, Stream
@@ -17,10 +17,9 @@ from provision.subjects import (
     admitted,
     as_target,
     covers,
+    matching,
     parse,
 )
-
-T = TypeVar("T")
 
 
 class Link(NamedTuple):
@@ -51,12 +50,6 @@ def permitted(permission: Permission, *, subscribing: bool = False) -> SubjectSe
 
 def _is_covered(pattern: Pattern, subjects: SubjectSet) -> bool:
     return any(covers(term.pattern, pattern) for term in subjects.overlapping(pattern))
-
-
-def matching(index: PatternIndex[T], subjects: SubjectSet) -> Collection[T]:
-    if not index or not subjects.terms:
-        return ()
-    return {found: None for term in subjects.terms for found in index.overlapping(term.pattern)}
 
 
 def _head(token: Token) -> str:

@@ -1,11 +1,11 @@
 """What a service's routes lack, or put in the wrong stream."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 
 from provision.analysis.routes import Reach, Routes
 from provision.plan import Plan, Service
 from provision.policy import ACTIONS, Action
-from provision.subjects import PatternIndex, SubjectSet
+from provision.subjects import PatternIndex, SubjectSet, matching
 
 Fault = tuple[Action, SubjectSet, str]  # The text has `{}` for one of the subjects.
 
@@ -29,5 +29,5 @@ class Gaps:
                 if missed := ((may & self.streams[name].holds) - SubjectSet.union(reached.get(name, ()))).unreserved():
                     yield action, missed, f"is granted {{}}, yet cannot {action} it in stream {name!r}"
 
-    def streams_near(self, subjects: SubjectSet) -> dict[str, None]:
-        return {name: None for term in subjects.terms for name in self._stored.overlapping(term.pattern)}
+    def streams_near(self, subjects: SubjectSet) -> Collection[str]:
+        return matching(self._stored, subjects)

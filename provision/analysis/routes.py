@@ -8,11 +8,11 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
-from provision.analysis.bus import Bus, matching, permitted
+from provision.analysis.bus import Bus, permitted
 from provision.analysis.jetstream_api import API, Request, requests_in
 from provision.diagnostics import Span
 from provision.plan import Consumer, Plan, Service, Stream
-from provision.subjects import EVERYTHING, NOTHING, SubjectSet, Transform, is_reserved, parse
+from provision.subjects import EVERYTHING, NOTHING, SubjectSet, Transform, is_reserved, matching, parse
 
 Route = Literal["core", "reply", "consumer", "sourcing", "api"]
 _MOST_HOPS = 8

@@ -69,7 +69,7 @@ class Parts:
         personal, own = set[Pattern](), placeholders.keys()
         for use, subjects in uses:
             for term in subjects.terms:
-                if not own.isdisjoint(term.tokens if term.holes else term.pattern):
+                if not own.isdisjoint(term.tokens):
                     term = term.renamed(placeholders)
                     personal.add(_extent(term.pattern, use != "publish"))
                 entries.setdefault(_extent(term.pattern, use != "publish"), []).append((use, term))

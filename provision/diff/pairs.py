@@ -100,7 +100,7 @@ def _both_values(before: Mapping[str, str], after: Mapping[str, str]) -> dict[st
 
 def specialised(subjects: SubjectSet, pairs: Iterable[Pair]) -> SubjectSet:
     """With its value for each placeholder that means the same to all of these services."""
-    tokens = {token for term in subjects.terms for pattern in (term.pattern, *term.holes) for token in pattern}
+    tokens = {token for term in subjects.terms for token in term.tokens}
     rows = [values for pair in pairs for values in pair.values]
     same = [token for token in rows[0] if token in tokens and all(row[token] == rows[0][token] for row in rows)]
     return subjects.renamed({placeholder: rows[0][placeholder] for placeholder in same})

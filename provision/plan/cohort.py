@@ -40,7 +40,7 @@ class Cohort(Struct, frozen=True, dict=True):
 
     def varies(self, term: Term) -> bool:
         """Whether the twins have other terms in place of this one of the model's."""
-        return bool(self.twins) and not all(map(self.own_values.isdisjoint, (term.pattern, *term.holes)))
+        return bool(self.twins) and not self.own_values.isdisjoint(term.tokens)
 
     def renaming(self, name: str) -> dict[str, str]:
         """The tokens of the model that another member has its own values for."""
@@ -96,7 +96,7 @@ class _Speller:
                 self.texts[part] = self._step("".join, pieces, list(map(self.texts.get, pieces)))
             return self.texts[part]
         if isinstance(part, SubjectSet):
-            used = any(not self.own.isdisjoint(p) for term in part.terms for p in (term.pattern, *term.holes))
+            used = any(not self.own.isdisjoint(term.tokens) for term in part.terms)
             return self._step(lambda names: part.renamed(*names), [None], [self.names]) if used else None
         if isinstance(part, Struct):
             return self._record(part)

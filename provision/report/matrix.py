@@ -10,8 +10,8 @@ from provision.api import CompiledPolicy
 from provision.diagnostics import listing
 from provision.plan import Cohort
 from provision.policy import ACTIONS, PARTS, Action
-from provision.policy.model import Channel, placeholders
-from provision.subjects import Pattern, PatternIndex, SubjectSet, Term, join, spell
+from provision.policy.model import Channel
+from provision.subjects import Pattern, PatternIndex, SubjectSet, Term, generalised, join, spell
 
 _MOST_COLUMNS, _MOST_SINGLE_ROWS = 26, 40
 Share = Literal["all", "part", "none"]
@@ -83,8 +83,7 @@ def _of_terms(subjects: SubjectSet, name: str | None) -> Family:
 
 
 def _of_channel(channel: Channel, subjects: SubjectSet) -> Family:
-    first = channel.subjects[0]
-    question = ".".join("*" if placeholders((token,)) else token for token in first)
+    question = spell(generalised(channel.subjects[0]))
     label = listing((".".join(template) for template in channel.subjects), 2)
     return Family(channel.name, subjects, label, question, channel.description)
 

@@ -19,7 +19,7 @@ from provision.subjects.pattern import (
     spell,
     widen,
 )
-from provision.subjects.sets import EVERYTHING, NOTHING, SubjectSet, Term, TooComplex
+from provision.subjects.sets import EVERYTHING, NOTHING, SubjectSet, Term, TooComplex, matching
 from provision.subjects.symmetry import clusters, generalised, token_kinds
 from provision.subjects.syntax import Malformed, check_pattern, check_subject, check_token
 from provision.subjects.transform import Transform, as_target
@@ -48,6 +48,7 @@ __all__ = [
     "is_literal",
     "is_reserved",
     "join",
+    "matching",
     "maximal",
     "meet",
     "parse",

@@ -1,10 +1,10 @@
 """A set of subjects is a union of terms, and a term is one pattern minus others."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import lru_cache
 from itertools import chain
 from operator import itemgetter
-from typing import NamedTuple, cast
+from typing import NamedTuple, TypeVar, cast
 
 from provision.diagnostics import ProvisionError, listing
 from provision.subjects.index import SCAN_UP_TO, PatternIndex
@@ -14,6 +14,7 @@ from provision.subjects.witness import find_member, ordered_values
 # Taking away terms that have holes of their own is exponential at worst. Real policies need tens of steps.
 MOST_STEPS = 20_000
 _FEW_HOLES = 32
+T = TypeVar("T")
 
 
 class TooComplex(ProvisionError):
@@ -194,6 +195,13 @@ class SubjectSet:
 
     def __repr__(self) -> str:
         return f"<SubjectSet {self}>"
+
+
+def matching(index: PatternIndex[T], subjects: SubjectSet) -> Collection[T]:
+    """The entries that overlap any of its terms, holes aside, each once."""
+    if not index or not subjects.terms:
+        return ()
+    return {found: None for term in subjects.terms for found in index.overlapping(term.pattern)}
 
 
 @lru_cache(maxsize=1 << 14)

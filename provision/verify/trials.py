@@ -12,7 +12,7 @@ from provision.plan import Service
 from provision.policy import ACTIONS, Action, Rule, forbidden
 from provision.policy.model import Example
 from provision.policy.rules import own_subjects
-from provision.subjects import SubjectSet, Term
+from provision.subjects import SubjectSet, Term, generalised
 from provision.verify import attempts
 from provision.verify.attempts import Check, Trial
 from provision.verify.cast import Cast, covers
@@ -103,7 +103,7 @@ class Trials:
         named = own_subjects(rule, rule.never.get(action, ()), values)
         yield from cut
         # The likeliest way past an `only` is to the same subject with a neighbour's values.
-        alike = [tuple("*" if token[0] == "{" else token for token in each) for each in rule.only.get(action, ())]
+        alike = [generalised(each) for each in rule.only.get(action, ())]
         for region in (*(term.pattern for term in named.terms), *alike, *([(">",)] if action in rule.only else [])):
             used = self.in_use.terms if region == (">",) else self.in_use.overlapping(region)
             parts = (forbidden(rule, action, values, SubjectSet([term]).within(region)) for term in used)

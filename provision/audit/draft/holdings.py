@@ -8,13 +8,13 @@ from functools import cache
 from msgspec import Struct
 from msgspec.structs import replace
 
-from provision.analysis.bus import Link, matching
+from provision.analysis.bus import Link
 from provision.analysis.routes import Routes
 from provision.audit.rights import granted, is_inbox, is_open, rights_of
 from provision.audit.setup import Permissions, Setup, User
 from provision.diagnostics import Span
 from provision.policy import ACTIONS, Action
-from provision.subjects import NOTHING, PatternIndex, SubjectSet, Token, Transform, parse
+from provision.subjects import NOTHING, PatternIndex, SubjectSet, Token, Transform, matching, parse
 
 Loss = tuple[Span, str]
 
@@ -97,7 +97,7 @@ class Holdings:
         named, roots = Counter(name for name, root in firsts if root not in ("*", ">")), {root for _, root in firsts}
         senders = PatternIndex((term.pattern, name) for name, subjects in sent.items() for term in subjects.terms)
         for reader, subjects in heard.items():
-            for writer in dict.fromkeys(name for term in subjects.terms for name in senders.overlapping(term.pattern)):
+            for writer in matching(senders, subjects):
                 is_apart = writer == reader or self.prefixes.keys() & {writer, reader}
                 if not is_apart and (sent[writer] & subjects) - self._carried(writer, reader):
                     self._add_prefix(min(reader, writer, key=lambda name: (named[name], name)), roots)
