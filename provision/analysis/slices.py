@@ -101,10 +101,8 @@ class Slicer:
         patterns = [names.DOOR, names.COPY, names.DELIVER]
         # Only a fault makes these: a consumer that delivers elsewhere, and a reader of anything else in those accounts.
         patterns += [c.deliver for model in models for c in model.consumers if not c.deliver.startswith(pushed)]
-        usual, accounts = (
-            (pushed, *_STREAM_SIDE["stream"]),
-            (*self._plan.shared, *(a for m in models for a in m.accounts)),
-        )
+        usual = pushed, *_STREAM_SIDE["stream"]
+        accounts = *self._plan.shared, *(account for model in models for account in model.accounts)
         strange = (i for a in accounts for i in a.imports if i.kind == "stream" and not i.subject.startswith(usual))
         patterns += [claim.subject for claim in strange if claim.account in self._streams]
         sets = []

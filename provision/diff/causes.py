@@ -89,7 +89,7 @@ class Explainer:
 
     @staticmethod
     def _offer(side: Side, name: str, right: Right, subject: str) -> Offer | None:
-        offers = list(side.causes.offers(name, ACTION_OF[right], subject))
+        offers = side.causes.offers(name, ACTION_OF[right], subject)
         return next((offer for offer in offers if offer.part == _LIST_OF.get(right, offer.part)), None)
 
     @staticmethod

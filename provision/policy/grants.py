@@ -46,7 +46,7 @@ class Grants:
         self._guards = RuleIndex(rule for rule in policy.rules.values() if rule.kind == "guard")
         self._channel_subjects: dict[str, SubjectSet] = {}
         self._granted: dict[str, Grant] = {}
-        self._shared: dict[object, Grant] = {}
+        self._shared: dict[tuple[str, ...], Grant] = {}
         self._offered = cache(lambda name: _gathered(self._offers_to(name)))
         self._indexed, self._covering = cache(self._index_offers), lru_cache(1 << 16)(self._find_offers)
         self._guards_of: dict[str, list[Rule]] = {}
@@ -146,24 +146,25 @@ class Grants:
 
     def of(self, name: str) -> Grant:
         if name not in self._granted:
-            shares = self._shares(self.policy.services[name])
-            shares += map(self.of, self.callers.get(name, ()))
+            service = self.policy.services[name]
+            shares = [self._share(service, each) for each in self._names_of(service)]
+            shares += self._own_share(service), *map(self.of, self.callers.get(name, ()))
             self._granted[name] = Grant(*[SubjectSet.union(sets).ordered() for sets in zip(*shares, strict=True)])
         return self._granted[name]
 
-    def _shares(self, service: Service) -> list[Grant]:
-        """What it keeps of the offers to each of its names. That of a role is the same for all with these guards."""
-        shares = []
-        for name in (*self._names_of(service), OWNER):
-            offered = _gathered(self._own_offers(service)) if name == OWNER else self._offered(name)
-            guards = self.guards(service, within=offered[:2])
-            key = name != OWNER and (name, *[guard.name for guard in guards])
-            if not (share := self._shared.get(key)):
-                share = _kept(offered, guards, service.values)
-                if key and not any(guard.uses_values for guard in guards):
-                    self._shared[key] = share
-            shares.append(share)
-        return shares
+    def _share(self, service: Service, name: str) -> Grant:
+        """What it keeps of the offers to one of its names, which is the same for all with these guards."""
+        offered = self._offered(name)
+        guards = self.guards(service, within=(offered.publish, offered.subscribe))
+        if not (share := self._shared.get(key := (name, *[guard.name for guard in guards]))):
+            share = _kept(offered, guards, service.values)
+            if not any(guard.uses_values for guard in guards):
+                self._shared[key] = share
+        return share
+
+    def _own_share(self, service: Service) -> Grant:
+        offered = _gathered(self._own_offers(service))
+        return _kept(offered, self.guards(service, within=(offered.publish, offered.subscribe)), service.values)
 
 
 def _gathered(offers: Iterable[Offer]) -> Grant:
